@@ -1,0 +1,73 @@
+package syntax
+
+import "strings"
+
+// QuoteStyle is how a word is quoted.
+type QuoteStyle int
+
+// The styles, plainest first.
+const (
+	None    QuoteStyle = iota
+	Single             // '...'
+	Double             // "..."
+	Escaped            // $'...', with C escapes
+)
+
+func (s QuoteStyle) marks() (opening, closing string) {
+	switch s {
+	case Single:
+		return `'`, `'`
+	case Double:
+		return `"`, `"`
+	case Escaped:
+		return `$'`, `'`
+	}
+	return "", ""
+}
+
+// holds reports whether text, written in this style, is one word in any
+// position and means nothing else.
+func (s QuoteStyle) holds(text string) bool {
+	switch s {
+	case Escaped:
+		return true
+	case None:
+		special := text == "" || text == "|" || text == ">" || text == ">>" || text[0] == '#'
+		return !special && openingStyle(text) == None && !strings.Contains(text, " ") && isVisible(text)
+	}
+	_, closing := s.marks()
+	return !strings.Contains(text, closing) && isVisible(text)
+}
+
+// Quote returns the plainest spelling that splits back to exactly text.
+// The spelling is safe to show on a terminal.
+func Quote(text string) string {
+	return QuoteAs(text, None, false)
+}
+
+// QuoteAs is Quote, but keeps style if that can hold text.
+// With open, it leaves off the closing quote so that typing can go on.
+func QuoteAs(text string, style QuoteStyle, open bool) string {
+	if !style.holds(text) {
+		for style = None; !style.holds(text); {
+			style++
+		}
+	}
+	if style == Escaped {
+		text = escape(text)
+	}
+	opening, closing := style.marks()
+	if open {
+		return opening + text
+	}
+	return opening + text + closing
+}
+
+// Join returns a line that splits into words.
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
