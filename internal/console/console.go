@@ -1,0 +1,255 @@
+// Package console owns the terminal: it edits lines with go-prompt, prints
+// output above the line being typed, and lends the terminal to child programs.
+package console
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"zksh/internal/crash"
+)
+
+const maxLineBytes = 100 << 20
+
+var (
+	// ErrInterrupted reports Ctrl-C on the line, at a question or during a command.
+	ErrInterrupted = errors.New("interrupted")
+	// ErrLineTooLong is wrapped by the error for a line that was discarded whole.
+	// The console stays usable.
+	ErrLineTooLong = errors.New("line too long")
+)
+
+// Options configures Open. The functions may be nil. They run only on the
+// goroutine that calls ReadLine, with none of the screen's locks held.
+type Options struct {
+	In, Out *os.File
+	// Color turns on the menu's colours.
+	Color bool
+	// Prefix gives the text before the line. It may hold SGR colour sequences.
+	Prefix func() string
+	// Complete is given the text left of the cursor, and must not block.
+	Complete func(before string) Completion
+	// History gives earlier lines, oldest first.
+	History func() []string
+}
+
+// Candidate is one way to finish a word.
+type Candidate struct {
+	// Insert replaces the word, and carries its own quoting and trailing space or slash.
+	Insert string
+	// Label and Detail are the menu's two columns.
+	Label, Detail string
+}
+
+// Completion describes the word that ends at the cursor.
+type Completion struct {
+	// Start is the byte offset of the word.
+	Start      int
+	Candidates []Candidate
+	// Common replaces the word when several candidates match, unless it is empty.
+	Common string
+	// Loading promises a call to Refresh, which then replays a Tab pressed now.
+	Loading bool
+}
+
+// request describes one line to read.
+type request struct {
+	prefix   func() string
+	complete func(before string) Completion
+	history  []string
+	// question keeps typeahead from being taken as the line.
+	question bool
+	secret   bool
+}
+
+// lineReader is the part that differs between the full editor and plain mode.
+type lineReader interface {
+	readLine(ctx context.Context, req request) (string, error)
+	// acquire and release take the terminal and give it back in its original mode.
+	acquire() error
+	release()
+	close()
+}
+
+// Console is the only owner of the screen while it is open.
+type Console struct {
+	options Options
+	screen  *screen
+	tty     *tty
+	keys    *keyQueue
+	reader  lineReader
+
+	open      context.Context
+	markClose context.CancelFunc
+	refreshes chan struct{}
+	suspends  chan struct{}
+	sigints   chan os.Signal
+
+	reading   sync.Mutex
+	lending   sync.Mutex
+	ownership sync.Mutex // orders acquire, release and Close
+}
+
+// Open takes over the terminal. Where it cannot, lines are read in a plain
+// mode that leaves editing to the terminal driver.
+func Open(options Options) *Console {
+	c := &Console{
+		options:   options,
+		tty:       newTTY(options.In),
+		keys:      newKeyQueue(),
+		refreshes: make(chan struct{}, 1),
+		suspends:  make(chan struct{}, 1),
+		sigints:   make(chan os.Signal, 1),
+	}
+	c.open, c.markClose = context.WithCancel(context.Background())
+	crash.OnPanic(func() {
+		if c.tty.restore() && !c.screen.plain {
+			_, _ = options.Out.WriteString(pasteModeOff + "\n")
+		}
+	})
+	c.screen = newScreen(options.Out, options.Color)
+	c.screen.plain = !canEdit(options.Out) || c.tty.makeRaw() != nil
+	if c.screen.plain {
+		c.reader = newPlainReader(c)
+	} else {
+		c.reader = newRawReader(c)
+	}
+	c.watchSignals()
+	_ = c.reader.acquire() // the terminal is raw already, if it is to be
+	c.screen.resume(false)
+	return c
+}
+
+func canEdit(out *os.File) bool {
+	name := os.Getenv("TERM")
+	return name != "" && name != "dumb" && term.IsTerminal(int(out.Fd())) && hasControllingTerminal()
+}
+
+// ReadLine reads a command line. It returns io.EOF for Ctrl-D on an empty line
+// or a hang-up, ErrInterrupted for Ctrl-C, and ctx's error when that is done.
+func (c *Console) ReadLine(ctx context.Context) (string, error) {
+	req := request{prefix: c.options.Prefix, complete: c.options.Complete}
+	if req.prefix == nil {
+		req.prefix = fixed("")
+	}
+	if c.options.History != nil {
+		req.history = c.options.History()
+	}
+	return c.read(ctx, req)
+}
+
+// ReadMore reads the next line of an open quote.
+func (c *Console) ReadMore(ctx context.Context) (string, error) {
+	return c.read(ctx, request{prefix: fixed("> ")})
+}
+
+// Ask reads the answer to a question. What was typed earlier is kept for the
+// prompt. Ctrl-C also cancels the command that asks.
+func (c *Console) Ask(ctx context.Context, question string) (string, error) {
+	return c.ask(ctx, question, false)
+}
+
+// Secret is Ask without echo.
+func (c *Console) Secret(ctx context.Context, question string) (string, error) {
+	return c.ask(ctx, question, true)
+}
+
+func (c *Console) ask(ctx context.Context, question string, secret bool) (string, error) {
+	ctx, stop := c.Interruptible(ctx)
+	defer stop()
+	lastLine := strings.LastIndexByte(question, '\n') + 1
+	if _, err := io.WriteString(c, question[:lastLine]); err != nil {
+		return "", err
+	}
+	return c.read(ctx, request{prefix: fixed(question[lastLine:]), question: true, secret: secret})
+}
+
+func fixed(prefix string) func() string {
+	return func() string { return prefix }
+}
+
+func (c *Console) read(ctx context.Context, req request) (string, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	if c.open.Err() != nil {
+		return "", io.EOF
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.open, func() { cancel(io.EOF) })()
+
+	c.screen.flush()
+	line, err := c.reader.readLine(ctx, req)
+	if cause := context.Cause(ctx); errors.Is(err, context.Canceled) && (cause == ErrInterrupted || cause == io.EOF) {
+		return "", cause
+	}
+	return line, err
+}
+
+// Interruptible wraps one command: Ctrl-C cancels the returned context with
+// the cause ErrInterrupted. The caller must call the cancel function.
+func (c *Console) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	forget := c.keys.onInterrupt(func() { cancel(ErrInterrupted) })
+	return ctx, func() {
+		forget()
+		cancel(nil)
+	}
+}
+
+// Write prints above the prompt. Any goroutine may call it. It blocks while
+// too much output is pending, so Lend's function must not wait for a Write.
+func (c *Console) Write(p []byte) (int, error) {
+	return c.screen.write(p)
+}
+
+// Status shows a transient line below the output, until it is given "" or the
+// next line has been read. Plain mode shows nothing.
+func (c *Console) Status(line string) {
+	c.screen.setStatus(line)
+}
+
+// Refresh reports that the prefix or the completions changed. It never blocks.
+func (c *Console) Refresh() {
+	notify(c.refreshes)
+}
+
+// Width returns the number of columns in the window.
+func (c *Console) Width() int {
+	return windowSize(c.options.Out).columns
+}
+
+// Close prints what is pending and restores the terminal. Later writes go
+// straight through, and reads return io.EOF.
+func (c *Console) Close() {
+	c.ownership.Lock()
+	defer c.ownership.Unlock()
+	if c.open.Err() != nil {
+		return
+	}
+	c.markClose()
+	signal.Stop(c.sigints)
+	c.screen.close()
+	c.reader.release()
+	crash.Go(func() {
+		c.reading.Lock() // a read on another goroutine may still be ending
+		defer c.reading.Unlock()
+		c.reader.close()
+		c.tty.source.close()
+	})
+}
+
+// notify leaves one wake-up in a channel of capacity one.
+func notify(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,135 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	prompt "github.com/c-bata/go-prompt"
+	"github.com/mattn/go-runewidth"
+)
+
+// tab inserts what is certain, and otherwise opens the menu or moves down it.
+func (e *editor) tab() {
+	before, _ := e.engine.line()
+	word, completion := e.completionAt(before)
+	switch {
+	case completion.Loading:
+		e.tabPending = true
+	case len(completion.Candidates) == 0:
+		e.closeMenu()
+	case len(completion.Candidates) == 1:
+		e.finishWord(completion.Start, completion.Candidates[0].Insert)
+	case completion.Common != "" && completion.Common != word:
+		e.finishWord(completion.Start, completion.Common)
+	case e.completion == nil:
+		e.openMenu(completion)
+	default:
+		e.openMenu(completion)
+		e.engine.press("\t")
+	}
+}
+
+func (e *editor) completionAt(encoded string) (word string, completion Completion) {
+	before := decodeLine(encoded)
+	completion = e.complete(before)
+	completion.Candidates = completion.Candidates[:min(len(completion.Candidates), maxCandidates)]
+	return before[completion.Start:], completion
+}
+
+// handleInMenu reports whether the open menu used the key up.
+func (e *editor) handleInMenu(k key) bool {
+	if k.code != keyText && k.code != keyEnter {
+		e.insertTyped()
+		if e.completion == nil {
+			return false
+		}
+	}
+	candidate, selected := e.selection()
+	switch {
+	case k.code == keyDown || k.code == keyTab && selected:
+		e.engine.press("\t")
+	case k.code == keyUp || k.code == keyBackTab:
+		e.engine.press("\x1b[Z")
+	case k.code == keyEscape || k.code == keyAbort:
+		e.closeMenu()
+	case selected:
+		e.finishWord(e.completion.Start, candidate.Insert)
+		// A space or slash typed from habit is the one that the candidate brought.
+		return k.code == keyEnter || (k.text == " " || k.text == "/") && strings.HasSuffix(candidate.Insert, k.text)
+	case k.code == keyText || k.code == keyBackspace || k.code == keyTab:
+		return false
+	default:
+		e.closeMenu()
+		return false
+	}
+	return true
+}
+
+// refreshCompletion leaves a menu with a selected row alone, so that the row
+// cannot change under the user's hand.
+func (e *editor) refreshCompletion() {
+	if _, selected := e.selection(); selected {
+		return
+	}
+	if e.tabPending {
+		e.tabPending = false
+		e.closeMenu()
+		e.tab()
+		return
+	}
+	e.filterMenu()
+}
+
+// filterMenu follows the line, and closes the menu once its word is finished.
+func (e *editor) filterMenu() {
+	if e.completion == nil {
+		return
+	}
+	before, _ := e.engine.line()
+	_, completion := e.completionAt(before)
+	if completion.Start != e.completion.Start || len(completion.Candidates) == 0 && !completion.Loading {
+		e.closeMenu()
+		return
+	}
+	e.openMenu(completion)
+}
+
+func (e *editor) openMenu(completion Completion) {
+	unchanged := e.completion != nil && slices.Equal(e.completion.Candidates, completion.Candidates)
+	completion.Candidates = slices.Clone(completion.Candidates)
+	e.completion = &completion
+	if unchanged {
+		return
+	}
+	columns := windowSize(e.screen.out).columns
+	fit := func(text string) string { return runewidth.Truncate(visible(text), columns, "") }
+	suggestions := make([]prompt.Suggest, len(completion.Candidates))
+	for i, candidate := range completion.Candidates {
+		// go-prompt renders no rows if all the labels are empty.
+		suggestions[i] = prompt.Suggest{Text: runewidth.FillRight(fit(candidate.Label), 1), Description: fit(candidate.Detail)}
+	}
+	e.engine.offer(suggestions)
+}
+
+func (e *editor) closeMenu() {
+	e.completion = nil
+	e.engine.offer(nil)
+}
+
+func (e *editor) selection() (candidate Candidate, selected bool) {
+	if e.engine.menu.selected < 0 {
+		return Candidate{}, false
+	}
+	return e.completion.Candidates[e.engine.menu.selected], true
+}
+
+func (e *editor) finishWord(start int, word string) {
+	e.closeMenu()
+	before, after := e.engine.line()
+	e.engine.setLine(replaceWord(before, start, word), after)
+}
+
+// replaceWord takes and gives encoded text; start and word are the completer's, and are not encoded.
+func replaceWord(before string, start int, word string) string {
+	return encodeLine(decodeLine(before)[:start] + word)
+}

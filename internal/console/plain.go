@@ -1,0 +1,173 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"zksh/internal/crash"
+)
+
+// plainReader leaves echo and editing to the terminal driver.
+type plainReader struct {
+	console  *Console
+	terminal bool
+	// unread is input that no line has taken yet.
+	unread []byte
+}
+
+type chunk struct {
+	input []byte
+	err   error
+}
+
+func newPlainReader(c *Console) *plainReader {
+	return &plainReader{console: c, terminal: term.IsTerminal(c.tty.fd)}
+}
+
+func (p *plainReader) acquire() error { return nil }
+func (p *plainReader) release()       { p.console.tty.restore() }
+func (p *plainReader) close()         {}
+
+func (p *plainReader) readLine(ctx context.Context, req request) (line string, err error) {
+	ctx, stop := p.console.Interruptible(ctx)
+	defer stop()
+	if req.question && p.terminal {
+		typeahead := p.takeTypeahead()
+		defer func() { p.unread = append(typeahead, p.unread...) }()
+	}
+	if req.secret && p.terminal {
+		line, err = p.readHidden(ctx, req)
+	} else {
+		line, err = p.readEchoed(ctx, req)
+	}
+	if err != nil && ctx.Err() != nil {
+		if context.Cause(ctx) == ErrInterrupted {
+			return "", ErrInterrupted
+		}
+		return "", ctx.Err()
+	}
+	return line, err
+}
+
+// takeTypeahead empties the driver, which gives up an unfinished line only in raw mode.
+func (p *plainReader) takeTypeahead() []byte {
+	typeahead := p.unread
+	p.unread = nil
+	drain := func() {
+		for {
+			input, _ := p.console.tty.source.readAvailable()
+			if len(input) == 0 {
+				return
+			}
+			typeahead = append(typeahead, input...)
+		}
+	}
+	drain()
+	if p.console.tty.makeRaw() == nil {
+		drain()
+		p.console.tty.restore()
+	}
+	return typeahead
+}
+
+func (p *plainReader) readEchoed(ctx context.Context, req request) (string, error) {
+	limit := maxLineBytes
+	if p.terminal {
+		limit = driverLineBytes - 1
+	}
+	echoed := false
+	defer func() { p.console.screen.endPlainLine(echoed) }()
+
+	line, rest, complete := bytes.Cut(p.unread, []byte("\n"))
+	// The driver will not show again what it has handed over.
+	typeahead := ""
+	if p.terminal {
+		typeahead = encodeLine(string(line))
+	}
+	show := func() { p.console.screen.show(frame{prefix: req.prefix(), before: typeahead}) }
+	show()
+	p.unread = nil
+	for !complete {
+		input, err := p.await(ctx, show)
+		if err != nil {
+			return "", err
+		}
+		input, rest, complete = bytes.Cut(input, []byte("\n"))
+		if len(line) <= limit {
+			line = append(line, input...)
+		}
+		echoed = complete && p.terminal
+	}
+	p.unread = bytes.Clone(rest)
+	if len(line) > limit {
+		return "", fmt.Errorf("%w: plain mode takes at most %d bytes", ErrLineTooLong, limit)
+	}
+	return strings.TrimSuffix(string(line), "\r"), ctx.Err()
+}
+
+// readHidden does its own minimal editing, because raw mode is the portable
+// way to stop the echo that still lets a read be cancelled.
+func (p *plainReader) readHidden(ctx context.Context, req request) (string, error) {
+	if err := p.console.tty.makeRaw(); err != nil {
+		return "", fmt.Errorf("turn off the terminal's echo: %w", err)
+	}
+	defer p.console.screen.endPlainLine(false)
+	defer p.console.tty.restore()
+	p.console.screen.show(frame{prefix: req.prefix()})
+
+	var keys tokenizer
+	var secret []byte
+	for {
+		input, err := p.console.tty.source.read(ctx)
+		if err != nil {
+			return "", err
+		}
+		for _, k := range keys.feed(input) {
+			switch k.code {
+			case keyText:
+				secret = append(secret, k.text...)
+			case keyTab:
+				secret = append(secret, '\t')
+			case keyBackspace:
+				_, length := utf8.DecodeLastRune(secret)
+				secret = secret[:len(secret)-length]
+			case keyCutToStart:
+				secret = nil
+			case keyEnter:
+				return string(secret), nil
+			case keyInterrupt:
+				p.console.keys.push(k)
+				return "", ErrInterrupted
+			case keyDeleteOrEOF:
+				if len(secret) == 0 {
+					return "", io.EOF
+				}
+			}
+		}
+	}
+}
+
+// await reads once, and calls show whenever the prefix may have changed.
+func (p *plainReader) await(ctx context.Context, show func()) ([]byte, error) {
+	result := make(chan chunk, 1)
+	crash.Go(func() {
+		input, err := p.console.tty.source.read(ctx)
+		result <- chunk{input, err}
+	})
+	for {
+		select {
+		case got := <-result:
+			return got.input, got.err
+		case <-p.console.refreshes:
+			show()
+		case <-p.console.screen.printed:
+			show()
+		}
+	}
+}

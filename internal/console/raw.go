@@ -1,0 +1,141 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"zksh/internal/crash"
+)
+
+const (
+	// splitKeyWait is how long the rest of a rune or an escape sequence may take.
+	splitKeyWait = 50 * time.Millisecond
+	// stalledPasteWait is the silence after which Ctrl-C ends a paste that lost its end marker.
+	stalledPasteWait = time.Second
+)
+
+// rawReader keeps the terminal raw, during commands too, and reads it all the time.
+type rawReader struct {
+	console   *Console
+	engine    *engine
+	tokenizer tokenizer
+	lastInput time.Time
+	// stopInput is nil while the terminal is released.
+	stopInput func()
+}
+
+func newRawReader(c *Console) *rawReader {
+	return &rawReader{console: c, engine: startEngine()}
+}
+
+func (r *rawReader) readLine(ctx context.Context, req request) (string, error) {
+	c := r.console
+	if req.question {
+		c.whileOpen(r.catchUp)
+		defer c.keys.setAside()()
+	}
+	e := editor{request: req, engine: r.engine, screen: c.screen, keys: c.keys, refreshes: c.refreshes}
+	return e.run(ctx)
+}
+
+func (r *rawReader) acquire() error {
+	if err := r.console.tty.makeRaw(); err != nil {
+		r.console.keys.hangUp()
+		return err
+	}
+	r.startInput()
+	return nil
+}
+
+func (r *rawReader) release() {
+	if r.stopInput != nil {
+		r.stopInput()
+		r.stopInput = nil
+	}
+	r.console.tty.restore()
+}
+
+func (r *rawReader) close() {
+	r.engine.stop()
+}
+
+// catchUp queues whatever the kernel still holds.
+func (r *rawReader) catchUp() {
+	if r.stopInput != nil {
+		r.stopInput()
+		r.startInput()
+	}
+}
+
+func (r *rawReader) startInput() {
+	for {
+		input, _ := r.console.tty.source.readAvailable() // pump meets a hang-up again
+		if len(input) == 0 {
+			break
+		}
+		r.feed(input)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	r.stopInput = func() {
+		cancel()
+		<-stopped
+	}
+	crash.Go(func() {
+		defer close(stopped)
+		r.pump(ctx)
+	})
+}
+
+func (r *rawReader) pump(ctx context.Context) {
+	for {
+		input, err := r.read(ctx)
+		switch {
+		case err == nil:
+			r.feed(input)
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, context.DeadlineExceeded):
+			r.deliver(r.tokenizer.pause())
+		default:
+			r.console.keys.hangUp()
+			return
+		}
+	}
+}
+
+func (r *rawReader) read(ctx context.Context) ([]byte, error) {
+	source := r.console.tty.source
+	if !r.tokenizer.undecided() {
+		return source.read(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, splitKeyWait)
+	defer cancel()
+	input, err := source.read(ctx)
+	// On a busy machine the time may run out with the rest already waiting.
+	if errors.Is(err, context.DeadlineExceeded) {
+		if late, _ := source.readAvailable(); len(late) > 0 {
+			return late, nil
+		}
+	}
+	return input, err
+}
+
+func (r *rawReader) feed(input []byte) {
+	if r.tokenizer.pasting && string(input) == "\x03" && time.Since(r.lastInput) > stalledPasteWait {
+		r.tokenizer.pasting = false
+	}
+	r.lastInput = time.Now()
+	r.deliver(r.tokenizer.feed(input))
+}
+
+func (r *rawReader) deliver(keys []key) {
+	for _, k := range keys {
+		if k.code == keySuspend {
+			notify(r.console.suspends)
+		} else {
+			r.console.keys.push(k)
+		}
+	}
+}

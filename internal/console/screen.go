@@ -1,0 +1,297 @@
+package console
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"zksh/internal/crash"
+)
+
+const (
+	// batchInterval is the least time between two paints for output.
+	batchInterval = 16 * time.Millisecond
+	// batchBytes of output are painted without waiting for the interval.
+	batchBytes = 64 << 10
+	// maxHeldBytes of output may wait while the terminal is lent.
+	maxHeldBytes = 8 << 20
+	// unfinishedLineWait is how long the end of a line may take to be written
+	// before the prompt area is put below what there is of it.
+	unfinishedLineWait = 100 * time.Millisecond
+
+	pasteModeOn  = "\x1b[?2004h"
+	pasteModeOff = "\x1b[?2004l"
+	clearWindow  = "\x1b[H\x1b[2J"
+	// eraseBelow steps right first: tmux copies the screen into its scrollback
+	// on an erase from the home cell.
+	eraseBelow = "\r\x1b[K\x1b[C\x1b[J\r"
+)
+
+// screen is the one painter. In a single write it erases the prompt area,
+// prints pending output and draws the area again.
+type screen struct {
+	out     *os.File
+	colors  palette
+	plain   bool
+	printed chan struct{}
+
+	mu       sync.Mutex
+	released *sync.Cond
+	held     bool
+	closed   bool
+	failure  error
+
+	pending    []byte
+	lastWrite  time.Time
+	lastBatch  time.Time
+	timerArmed bool
+	// midLine is set when the cursor stands after output; brokeLine, when the
+	// screen ended that line itself and is owed the newline.
+	midLine, brokeLine bool
+
+	prompt *frame
+	status string
+	// drawn is the prompt area now on the terminal, if any.
+	drawn *drawing
+}
+
+// newScreen returns a screen that is held until resume.
+func newScreen(out *os.File, color bool) *screen {
+	s := &screen{out: out, colors: newPalette(color), printed: make(chan struct{}, 1), held: true}
+	s.released = sync.NewCond(&s.mu)
+	return s
+}
+
+func (s *screen) write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.held && len(s.pending) >= maxHeldBytes {
+		s.released.Wait()
+	}
+	switch {
+	case s.closed:
+		return s.out.Write(p)
+	case s.failure != nil:
+		return 0, s.failure
+	case len(p) > 0:
+		s.pending = append(s.pending, p...)
+		s.lastWrite = time.Now()
+		s.paintSoon()
+	}
+	return len(p), s.failure
+}
+
+func (s *screen) setStatus(line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.plain && line != s.status {
+		s.status = line
+		s.paintSoon()
+	}
+}
+
+// paintSoon paints a quiet screen at once, and batches a busy one.
+func (s *screen) paintSoon() {
+	wait := batchInterval - time.Since(s.lastBatch)
+	if wait > 0 && len(s.pending) < batchBytes {
+		s.paintAfter(wait)
+		return
+	}
+	s.paint("", false)
+	s.lastBatch = time.Now()
+	notify(s.printed)
+}
+
+func (s *screen) paintAfter(wait time.Duration) {
+	if s.timerArmed {
+		return
+	}
+	s.timerArmed = true
+	time.AfterFunc(wait, func() {
+		defer crash.Guard()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.timerArmed = false
+		s.paintSoon()
+	})
+}
+
+// show puts a frame in the prompt area.
+func (s *screen) show(f frame) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.prompt == nil || !s.prompt.equal(f) {
+		s.prompt = &f
+		s.paint("", false)
+	}
+}
+
+// commit replaces the prompt area with a finished line, which then scrolls like output.
+func (s *screen) commit(f frame) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.prompt, s.status = nil, ""
+	if s.endsMidLine(s.pending) {
+		s.pending = append(s.pending, '\n')
+	}
+	s.pending = append(s.pending, f.flat()+"\n"...)
+	s.paint("", true)
+}
+
+// endPlainLine leaves the prompt where it is; echoed says that the terminal has shown an Enter.
+func (s *screen) endPlainLine(echoed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prompt = nil
+	if echoed {
+		s.drawn = nil
+	}
+	s.paint("", true)
+}
+
+// flush prints all pending output now.
+func (s *screen) flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.pending) > 0 {
+		s.paint("", true)
+	}
+}
+
+func (s *screen) repaint() { s.redraw("") }
+func (s *screen) clear()   { s.redraw(clearWindow) }
+
+func (s *screen) redraw(control string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.plain {
+		s.paint(control, false)
+	}
+}
+
+// hold leaves the cursor at the start of an empty row, and paints nothing until resume.
+func (s *screen) hold() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.vacate()
+	s.held = true
+}
+
+// resume paints again. After a child program, the cursor may be anywhere in a row.
+func (s *screen) resume(afterChild bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = false
+	s.released.Broadcast()
+	control := pasteModeOn
+	if afterChild {
+		// A row's worth of spaces wraps unless it starts in the first column.
+		control += strings.Repeat(" ", windowSize(s.out).columns) + "\r\x1b[K"
+	}
+	s.paint(control, false)
+}
+
+func (s *screen) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = false
+	s.released.Broadcast()
+	s.vacate()
+	s.closed = true
+}
+
+func (s *screen) vacate() {
+	prompt, status := s.prompt, s.status
+	s.prompt, s.status = nil, ""
+	if s.endsMidLine(s.pending) {
+		s.pending = append(s.pending, '\n')
+	}
+	s.paint(pasteModeOff, true)
+	s.prompt, s.status = prompt, status
+}
+
+// paint sends control to a terminal that understands it, just before the output.
+// Unless all is set, an unfinished line of output may be left pending.
+func (s *screen) paint(control string, all bool) {
+	if s.held || s.closed {
+		return
+	}
+	window := windowSize(s.out)
+	area := s.drawArea(window)
+	output := s.takeOutput(all || area == nil)
+
+	var batch bytes.Buffer
+	newline := "\r\n"
+	if s.plain {
+		newline = "\n"
+		if len(output) == 0 && area != nil && s.drawn != nil && area.text == s.drawn.text {
+			return
+		}
+		if s.drawn != nil {
+			batch.WriteString(newline)
+		}
+	} else {
+		if s.drawn != nil {
+			batch.WriteString(cursorUp(s.drawn.rowsAboveCursor(window.columns)) + eraseBelow)
+		}
+		batch.WriteString(control)
+	}
+	batch.Write(bytes.ReplaceAll(output, []byte("\n"), []byte(newline)))
+	s.midLine = s.endsMidLine(output)
+	if area != nil {
+		if s.midLine {
+			batch.WriteString(newline)
+			s.midLine, s.brokeLine = false, true
+		}
+		batch.WriteString(area.text)
+	}
+	s.drawn = area
+	if batch.Len() > 0 {
+		_, s.failure = s.out.Write(batch.Bytes())
+	}
+}
+
+func (s *screen) drawArea(window size) *drawing {
+	switch {
+	case s.prompt != nil && s.plain:
+		return &drawing{text: s.prompt.flat()}
+	case s.prompt != nil:
+		area := s.prompt.draw(window, s.colors)
+		return &area
+	case s.status != "":
+		return &drawing{text: joinCells(clip(s.status, window.columns)) + "\r"}
+	}
+	return nil
+}
+
+func (s *screen) takeOutput(all bool) []byte {
+	end := bytes.LastIndexByte(s.pending, '\n') + 1
+	unfinished := s.pending[end:]
+	if all || !hasText(unfinished) || len(unfinished) >= batchBytes || time.Since(s.lastWrite) >= unfinishedLineWait {
+		end = len(s.pending)
+	} else {
+		s.paintAfter(batchInterval)
+	}
+	output := s.pending[:end]
+	s.pending = bytes.Clone(s.pending[end:])
+	if s.brokeLine && len(output) > 0 {
+		s.brokeLine = false
+		return bytes.TrimPrefix(output, []byte("\n"))
+	}
+	return output
+}
+
+// endsMidLine reports whether the cursor would stand after text once output is printed.
+func (s *screen) endsMidLine(output []byte) bool {
+	lastLine := bytes.LastIndexByte(output, '\n') + 1
+	return hasText(output[lastLine:]) || lastLine == 0 && s.midLine
+}
+
+func hasText(output []byte) bool {
+	return len(output) > 0 && len(colorSequence.ReplaceAll(output, nil)) > 0
+}

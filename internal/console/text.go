@@ -1,0 +1,75 @@
+package console
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// go-prompt's buffer would turn a byte that is not UTF-8 into U+FFFD, and its
+// cursor cannot cross a newline. Such bytes are edited as private-use runes,
+// counted from standInBase.
+const standInBase = 0x10fe00
+
+var colorSequence = regexp.MustCompile("\x1b\\[[0-9;:]*m")
+
+func isStandIn(r rune) bool {
+	return r >= standInBase && r <= standInBase+0xff
+}
+
+// encodeLine gives the form in which text is edited. decodeLine undoes it exactly.
+func encodeLine(text string) string {
+	var encoded strings.Builder
+	copied := 0
+	for i := 0; i < len(text); {
+		r, length := utf8.DecodeRuneInString(text[i:])
+		if r == '\n' || isStandIn(r) || r == utf8.RuneError && length == 1 {
+			encoded.WriteString(text[copied:i])
+			encoded.WriteRune(standInBase + rune(text[i]))
+			length, copied = 1, i+1
+		}
+		i += length
+	}
+	if copied == 0 {
+		return text
+	}
+	encoded.WriteString(text[copied:])
+	return encoded.String()
+}
+
+func decodeLine(encoded string) string {
+	if !strings.ContainsFunc(encoded, isStandIn) {
+		return encoded
+	}
+	var text strings.Builder
+	for _, r := range encoded {
+		if isStandIn(r) {
+			text.WriteByte(byte(r - standInBase))
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
+}
+
+// visible spells out what a terminal would obey or hide.
+func visible(encoded string) string {
+	var shown strings.Builder
+	for _, r := range encoded {
+		switch {
+		case r == standInBase+'\n':
+			shown.WriteString("^J")
+		case isStandIn(r):
+			fmt.Fprintf(&shown, "<%02X>", r-standInBase)
+		case isControl(r):
+			shown.WriteString("^" + string(r^0x40))
+		case !unicode.IsGraphic(r):
+			fmt.Fprintf(&shown, "<%U>", r)
+		default:
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
+}

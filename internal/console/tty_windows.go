@@ -1,0 +1,53 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"zksh/internal/crash"
+)
+
+const driverLineBytes = maxLineBytes
+
+// hasControllingTerminal is false, which selects plain mode.
+func hasControllingTerminal() bool { return false }
+
+func notifyResize(chan<- os.Signal) {}
+
+func suspendJob() error { return errors.ErrUnsupported }
+
+// source reads on a goroutine, because a console read cannot be cancelled.
+// An abandoned read serves the next call.
+type source struct {
+	in          *os.File
+	outstanding chan chunk
+}
+
+func newSource(in *os.File) *source {
+	return &source{in: in}
+}
+
+func (s *source) read(ctx context.Context) ([]byte, error) {
+	if s.outstanding == nil {
+		result := make(chan chunk, 1)
+		s.outstanding = result
+		crash.Go(func() {
+			buffer := make([]byte, readBytes)
+			count, err := s.in.Read(buffer)
+			result <- chunk{buffer[:count], err}
+		})
+	}
+	select {
+	case got := <-s.outstanding:
+		s.outstanding = nil
+		return got.input, got.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// readAvailable finds nothing: typeahead cannot be seen without blocking.
+func (s *source) readAvailable() ([]byte, error) { return nil, nil }
+
+func (s *source) close() {}
