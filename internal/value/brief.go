@@ -1,0 +1,87 @@
+package value
+
+import (
+	"fmt"
+	"net/url"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
+)
+
+const (
+	nullText  = "(null)"
+	emptyText = "(empty)"
+	ellipsis  = "…"
+)
+
+// Brief returns data on one line of at most width cells. Only the words for
+// null and empty, and the size of a value that is cut, may overflow that.
+func Brief(data []byte, width int) string {
+	switch {
+	case data == nil:
+		return nullText
+	case len(data) == 0:
+		return emptyText
+	case IsText(data):
+		return briefText(data, width)
+	}
+	return briefBinary(data, width)
+}
+
+func briefText(data []byte, width int) string {
+	if fitting(data, width-len(`""`)) == len(data) {
+		return quote(string(data))
+	}
+	size := "(" + sizeOf(data) + ")"
+	suffix := ellipsis + " " + size
+	shown := fitting(data, width-len(`""`)-runewidth.StringWidth(suffix))
+	if shown == 0 {
+		return size
+	}
+	return quote(string(data[:shown])) + suffix
+}
+
+// fitting returns how many bytes of text fit in so many cells once quoted.
+func fitting(text []byte, cells int) int {
+	for i := 0; i < len(text); {
+		_, size := utf8.DecodeRune(text[i:])
+		// Combining marks count too, or any number of them would fit.
+		if cells -= max(runewidth.StringWidth(quote(string(text[i:i+size])))-len(`""`), 1); cells < 0 {
+			return i
+		}
+		i += size
+	}
+	return len(text)
+}
+
+func briefBinary(data []byte, width int) string {
+	const maxShown, cellsPerByte = 16, len(" ff")
+	label := "(binary, " + sizeOf(data) + ")"
+	room := width - len(label)
+	if len(data) <= min(maxShown, room/cellsPerByte) {
+		return fmt.Sprintf("%s % x", label, data)
+	}
+	shown := min(maxShown, (room-runewidth.StringWidth(ellipsis))/cellsPerByte)
+	if shown <= 0 {
+		return "(" + sizeOf(data) + ")"
+	}
+	return fmt.Sprintf("%s % x%s", label, data[:shown], ellipsis)
+}
+
+func sizeOf(data []byte) string { return humanize.IBytes(uint64(len(data))) }
+
+// DecodeName undoes the percent-encoding of a child name, also when it was
+// applied several times, and says whether there was any. The result is escaped.
+func DecodeName(name string) (string, bool) {
+	const maxLayers = 16
+	decoded := name
+	for range maxLayers {
+		inner, err := url.PathUnescape(decoded)
+		if err != nil || inner == decoded {
+			break
+		}
+		decoded = inner
+	}
+	return Escape(decoded), decoded != name
+}

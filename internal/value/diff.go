@@ -1,0 +1,139 @@
+package value
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// Op is the part that a line plays in a diff.
+type Op int
+
+// The parts. A Hunk line is about the diff: a position, or a remark.
+const (
+	Context Op = iota
+	Removed
+	Added
+	Hunk
+)
+
+// Change is one line of a diff. Text has no leading "+" or "-".
+type Change struct {
+	Op   Op
+	Text string
+}
+
+// Diff shows how two values differ: by key for JSON, by line for text, and
+// through compression if both have it. It returns nil if they are equal, or if
+// a Brief of each says it better because they are short, binary or absent.
+func Diff(old, new []byte) []Change {
+	if bytes.Equal(old, new) {
+		return nil
+	}
+	packed := packingOf(old) != None && packingOf(new) != None
+	if packed {
+		oldPlain, _, oldErr := Unpack(old)
+		newPlain, _, newErr := Unpack(new)
+		if oldErr != nil || newErr != nil {
+			return nil
+		}
+		if bytes.Equal(oldPlain, newPlain) {
+			return []Change{{Hunk, "same content, compressed differently"}}
+		}
+		old, new = oldPlain, newPlain
+	}
+	if !IsText(old) || !IsText(new) {
+		return nil
+	}
+	if changes := diffJSON(old, new); changes != nil {
+		return changes
+	}
+	if isMultiLine(old) || isMultiLine(new) {
+		return diffLines(string(old), string(new))
+	}
+	if !packed && (len(old) == 0 || len(new) == 0 || isShort(old) && isShort(new)) {
+		return nil
+	}
+	before, after := excerpts(old, new, quote)
+	return []Change{{Removed, before}, {Added, after}}
+}
+
+func isMultiLine(text []byte) bool {
+	_, rest, _ := bytes.Cut(text, []byte("\n"))
+	return len(rest) > 0
+}
+
+func isShort(text []byte) bool {
+	const cells = 24
+	return fitting(text, cells) == len(text)
+}
+
+// diffLines is quick on any input: udiff bounds its search, and past the bound
+// gives a diff that is right but not the shortest.
+func diffLines(old, new string) []Change {
+	var changes []Change
+	const fileNames = "--- \n+++ \n"
+	for line := range strings.Lines(strings.TrimPrefix(udiff.Unified("", "", old, new), fileNames)) {
+		line = Escape(strings.TrimSuffix(line, "\n"))
+		switch line[0] {
+		case ' ':
+			changes = append(changes, Change{Context, line[1:]})
+		case '-':
+			changes = append(changes, Change{Removed, line[1:]})
+		case '+':
+			changes = append(changes, Change{Added, line[1:]})
+		default:
+			changes = append(changes, Change{Hunk, line})
+		}
+	}
+	return changes
+}
+
+// excerpts cuts two texts down to where they first and last differ, and spells each piece.
+func excerpts(old, new []byte, spell func(string) string) (before, after string) {
+	const margin = 24
+	head, tail := commonEnds(old, new, func(a, b byte) bool { return a == b })
+	excerpt := func(text []byte) string {
+		if len(text) <= 4*margin {
+			return spell(string(text))
+		}
+		// around keeps an offset inside the text and off the middle of a character.
+		around := func(offset int) int {
+			offset = min(max(offset, 0), len(text))
+			for offset < len(text) && !utf8.RuneStart(text[offset]) {
+				offset++
+			}
+			return offset
+		}
+		start, gapStart := around(head-margin), around(head+margin)
+		gapEnd, end := around(len(text)-tail-margin), around(len(text)-tail+margin)
+		var out string
+		if start > 0 {
+			out = ellipsis
+		}
+		if gapStart < gapEnd {
+			out += spell(string(text[start:gapStart])) + ellipsis
+			start = gapEnd
+		}
+		out += spell(string(text[start:end]))
+		if end < len(text) {
+			out += ellipsis
+		}
+		return out
+	}
+	return excerpt(old), excerpt(new)
+}
+
+// commonEnds counts the equal elements at the start and, of the rest, at the end.
+func commonEnds[T any](a, b []T, equal func(T, T) bool) (head, tail int) {
+	shorter := min(len(a), len(b))
+	for head < shorter && equal(a[head], b[head]) {
+		head++
+	}
+	for head+tail < shorter && equal(a[len(a)-1-tail], b[len(b)-1-tail]) {
+		tail++
+	}
+	return head, tail
+}
