@@ -1,0 +1,117 @@
+package zktest
+
+import (
+	"bufio"
+	"bytes"
+	"net"
+	"sync"
+	"time"
+
+	"zksh/internal/crash"
+)
+
+const (
+	messagesInFlight = 8192
+	readBufferSize   = 64 << 10
+)
+
+// link is a client's connection and its twin to the server.
+type link struct {
+	client, server net.Conn
+	abandoned      bool // a side hung up while traffic was held; guarded by Proxy.mu
+}
+
+// nextMessage returns the next piece of a stream to forward. An error ends the link.
+type nextMessage func() ([]byte, error)
+
+// splitter makes the functions that read the two streams of a new link.
+type splitter func(client, server *bufio.Reader) (requests, replies nextMessage)
+
+type parcel struct {
+	data []byte
+	due  time.Time
+}
+
+func (p *Proxy) relay(client net.Conn) {
+	server, err := net.DialTimeout("tcp", p.target, patience)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	l := &link{client: client, server: server}
+	admitted := false
+	p.update(func() {
+		if admitted = !p.refusing && !p.closed; admitted {
+			p.links[l] = true
+		}
+	})
+	if !admitted {
+		return
+	}
+	requests, replies := p.readers(bufio.NewReaderSize(client, readBufferSize), bufio.NewReaderSize(server, readBufferSize))
+	var running sync.WaitGroup
+	for to, next := range map[net.Conn]nextMessage{server: requests, client: replies} {
+		queue := make(chan parcel, messagesInFlight)
+		running.Go(func() { p.collect(l, next, queue) })
+		running.Go(func() { p.deliver(l, queue, to) })
+	}
+	running.Wait()
+}
+
+// collect reads ahead of deliver, so that delays overlap instead of adding up.
+func (p *Proxy) collect(l *link, next nextMessage, queue chan<- parcel) {
+	defer crash.Guard()
+	defer close(queue)
+	for {
+		data, err := next()
+		if err != nil {
+			p.update(func() { l.abandoned = l.abandoned || p.holding() })
+			return
+		}
+		p.mu.Lock()
+		due := time.Now().Add(p.delay)
+		p.mu.Unlock()
+		queue <- parcel{data, due}
+	}
+}
+
+func (p *Proxy) deliver(l *link, queue <-chan parcel, to net.Conn) {
+	defer crash.Guard()
+	for message := range queue {
+		if !p.awaitTurn(l, message.due) {
+			break
+		}
+		if _, err := to.Write(message.data); err != nil {
+			break
+		}
+	}
+	p.awaitTurn(l, time.Time{})
+	p.update(func() { p.drop(l) })
+	for range queue { // lets collect reach the end of its closed stream
+	}
+}
+
+// awaitTurn waits until due has passed and nothing holds traffic. It reports whether the link still carries any.
+func (p *Proxy) awaitTurn(l *link, due time.Time) bool {
+	if wait := time.Until(due); wait > 0 {
+		defer time.AfterFunc(wait, func() { p.update(func() {}) }).Stop()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.links[l] && (p.holding() || time.Now().Before(due)) {
+		p.changed.Wait()
+	}
+	return p.links[l] && !l.abandoned
+}
+
+func rawReaders(client, server *bufio.Reader) (requests, replies nextMessage) {
+	return chunks(client), chunks(server)
+}
+
+func chunks(stream *bufio.Reader) nextMessage {
+	buffer := make([]byte, readBufferSize)
+	return func() ([]byte, error) {
+		n, err := stream.Read(buffer)
+		return bytes.Clone(buffer[:n]), err
+	}
+}

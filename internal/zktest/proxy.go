@@ -1,0 +1,158 @@
+package zktest
+
+import (
+	"sync"
+	"testing"
+	"time"
+)
+
+// Proxy stands between clients and one server, and breaks the network on request.
+type Proxy struct {
+	t       testing.TB
+	addr    string
+	target  string
+	raw     bool
+	readers splitter
+
+	mu       sync.Mutex
+	changed  *sync.Cond // on mu: a hold was lifted or a link ended
+	links    map[*link]bool
+	refusing bool
+	holds    int // Expire holds traffic as Mute does, and must not undo it
+	muted    bool
+	closed   bool
+	delay    time.Duration
+
+	traffic traffic
+}
+
+// NewProxy starts a proxy that understands ZooKeeper's client protocol.
+func NewProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	p := &Proxy{target: target}
+	p.readers = p.traffic.readers
+	return p.start(t)
+}
+
+// NewRawProxy starts a proxy for any protocol, such as TLS. It sees no requests,
+// so DropReply, Expire, Requests and LargestRequest fail the test.
+func NewRawProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	return (&Proxy{target: target, raw: true, readers: rawReaders}).start(t)
+}
+
+func (p *Proxy) start(t testing.TB) *Proxy {
+	t.Helper()
+	p.t = t
+	p.changed = sync.NewCond(&p.mu)
+	p.links = map[*link]bool{}
+	p.addr = serve(t, p.relay)
+	t.Cleanup(func() {
+		p.update(func() { p.closed = true })
+		p.Cut()
+	})
+	return p
+}
+
+// Addr returns the address for clients.
+func (p *Proxy) Addr() string {
+	return p.addr
+}
+
+// Cut closes the current connections. New ones are served.
+func (p *Proxy) Cut() {
+	p.update(p.cutAll)
+}
+
+// Refuse closes the current connections, and every new one until Heal.
+func (p *Proxy) Refuse() {
+	p.update(func() {
+		p.refusing = true
+		p.cutAll()
+	})
+}
+
+// Mute forwards nothing, not even a hang-up, on old or new connections until Heal.
+// What was sent meanwhile arrives then, unless either side has hung up.
+func (p *Proxy) Mute() {
+	p.update(func() { p.muted = true })
+}
+
+// Heal ends Refuse and Mute. It leaves Delay as it is.
+func (p *Proxy) Heal() {
+	p.update(func() { p.refusing, p.muted = false, false })
+}
+
+// Delay adds latency in each direction without limiting what is in flight. Zero removes it.
+func (p *Proxy) Delay(oneWay time.Duration) {
+	p.update(func() { p.delay = oneWay })
+}
+
+// DropReply lets the next request with this opcode reach the server, loses its reply, and closes that connection.
+func (p *Proxy) DropReply(opcode int32) {
+	p.t.Helper()
+	p.inspect(func(seen *traffic) { seen.doomed = append(seen.doomed, opcode) })
+}
+
+// Requests returns how many requests with this opcode clients have sent.
+func (p *Proxy) Requests(opcode int32) (count int) {
+	p.t.Helper()
+	p.inspect(func(seen *traffic) { count = seen.requests[opcode] })
+	return count
+}
+
+// LargestRequest returns the size of the largest request, without its length prefix, as jute.maxbuffer counts it.
+func (p *Proxy) LargestRequest() (size int) {
+	p.t.Helper()
+	p.inspect(func(seen *traffic) { size = seen.largest })
+	return size
+}
+
+// Expire closes the current connections and ends, on the server, every session that has passed
+// through. A client is told so when it next gets through; Refuse and Mute stay in force.
+func (p *Proxy) Expire() {
+	p.t.Helper()
+	p.update(func() {
+		p.holds++
+		p.cutAll()
+	})
+	defer p.update(func() { p.holds-- })
+	var sessions []session
+	p.inspect(func(seen *traffic) { sessions, seen.sessions = seen.sessions, nil })
+	for _, s := range sessions {
+		Eventually(p.t, "the server to end the session", func() bool { return s.end(p.target) })
+	}
+}
+
+func (p *Proxy) inspect(look func(*traffic)) {
+	p.t.Helper()
+	if p.raw {
+		p.t.Fatal("a raw proxy sees no requests: use NewProxy")
+	}
+	p.traffic.mu.Lock()
+	defer p.traffic.mu.Unlock()
+	look(&p.traffic)
+}
+
+func (p *Proxy) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.changed.Broadcast()
+}
+
+func (p *Proxy) cutAll() {
+	for l := range p.links {
+		p.drop(l)
+	}
+}
+
+func (p *Proxy) drop(l *link) {
+	delete(p.links, l)
+	l.client.Close()
+	l.server.Close()
+}
+
+func (p *Proxy) holding() bool {
+	return p.muted || p.holds > 0
+}

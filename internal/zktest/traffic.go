@@ -1,0 +1,117 @@
+package zktest
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+)
+
+const (
+	prefixSize = 4
+	// A four-letter word read as a length is larger than this, and no real frame is.
+	largestFrame = 1 << 30
+)
+
+var errReplyDropped = errors.New("reply dropped")
+
+// traffic is what a proxy has learned from the frames of all its connections.
+type traffic struct {
+	mu       sync.Mutex
+	requests map[int32]int
+	largest  int
+	doomed   []int32 // opcodes whose next reply is to be lost
+	sessions []session
+}
+
+// conversation follows one connection. Its fields are guarded by traffic.mu.
+type conversation struct {
+	seen               *traffic
+	greeted, connected bool
+	doomedXids         []int32
+}
+
+func (seen *traffic) readers(client, server *bufio.Reader) (requests, replies nextMessage) {
+	c := &conversation{seen: seen}
+	return seen.frames(client, c.noteRequest), seen.frames(server, c.noteReply)
+}
+
+// frames shows each frame's body to note before it is forwarded.
+// A stream of text, as a four-letter word and its answer are, passes unread.
+func (seen *traffic) frames(stream *bufio.Reader, note func(body []byte) error) nextMessage {
+	var text nextMessage
+	return func() ([]byte, error) {
+		if text == nil {
+			prefix, err := stream.Peek(prefixSize)
+			if err != nil {
+				return nil, err
+			}
+			if binary.BigEndian.Uint32(prefix) > largestFrame {
+				text = chunks(stream)
+			}
+		}
+		if text != nil {
+			return text()
+		}
+		frame, err := readFrame(stream)
+		if err != nil {
+			return nil, err
+		}
+		seen.mu.Lock()
+		defer seen.mu.Unlock()
+		return frame, note(frame[prefixSize:])
+	}
+}
+
+func (c *conversation) noteRequest(body []byte) error {
+	if !c.greeted {
+		c.greeted = true
+		return nil
+	}
+	var header requestHeader
+	if _, err := binary.Decode(body, binary.BigEndian, &header); err != nil {
+		return err
+	}
+	seen := c.seen
+	if seen.requests == nil {
+		seen.requests = map[int32]int{}
+	}
+	seen.requests[header.Opcode]++
+	seen.largest = max(seen.largest, len(body))
+	if i := slices.Index(seen.doomed, header.Opcode); i >= 0 {
+		seen.doomed = slices.Delete(seen.doomed, i, i+1)
+		c.doomedXids = append(c.doomedXids, header.Xid)
+	}
+	return nil
+}
+
+func (c *conversation) noteReply(body []byte) error {
+	if !c.connected {
+		c.connected = true
+		if s, err := grantedSession(body); err == nil && s.ID != 0 && !slices.Contains(c.seen.sessions, s) {
+			c.seen.sessions = append(c.seen.sessions, s)
+		}
+		return nil
+	}
+	var xid int32
+	if _, err := binary.Decode(body, binary.BigEndian, &xid); err != nil {
+		return err
+	}
+	if slices.Contains(c.doomedXids, xid) {
+		return errReplyDropped
+	}
+	return nil
+}
+
+// readFrame returns one frame with its length prefix.
+func readFrame(stream io.Reader) ([]byte, error) {
+	frame := make([]byte, prefixSize)
+	if _, err := io.ReadFull(stream, frame); err != nil {
+		return nil, err
+	}
+	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+	_, err := io.ReadFull(stream, frame[prefixSize:])
+	return frame, err
+}
