@@ -16,7 +16,8 @@ import (
 	"zksh/internal/crash"
 )
 
-const maxLineBytes = 100 << 20
+// maxLineBytes is a variable so that tests can reach it quickly.
+var maxLineBytes = 100 << 20
 
 var (
 	// ErrInterrupted reports Ctrl-C on the line, at a question or during a command.

@@ -55,7 +55,13 @@ func (e *editor) handleInMenu(k key) bool {
 	case selected:
 		e.finishWord(e.completion.Start, candidate.Insert)
 		// A space or slash typed from habit is the one that the candidate brought.
-		return k.code == keyEnter || (k.text == " " || k.text == "/") && strings.HasSuffix(candidate.Insert, k.text)
+		for _, ending := range []string{" ", "/"} {
+			if rest, typed := strings.CutPrefix(k.text, ending); typed && k.paste == 0 && strings.HasSuffix(candidate.Insert, ending) {
+				e.gather(rest)
+				return true
+			}
+		}
+		return k.code == keyEnter
 	case k.code == keyText || k.code == keyBackspace || k.code == keyTab:
 		return false
 	default:

@@ -8,7 +8,7 @@ import (
 	"zksh/internal/crash"
 )
 
-const driverLineBytes = maxLineBytes
+var driverLineBytes = maxLineBytes
 
 // hasControllingTerminal is false, which selects plain mode.
 func hasControllingTerminal() bool { return false }

@@ -1,0 +1,4 @@
+package console
+
+// LimitLines lowers the longest line accepted.
+func LimitLines(bytes int) { maxLineBytes = bytes }
