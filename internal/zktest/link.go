@@ -13,6 +13,7 @@ import (
 const (
 	messagesInFlight = 8192
 	readBufferSize   = 64 << 10
+	redialPause      = 20 * time.Millisecond
 )
 
 // link is a client's connection and its twin to the server.
@@ -33,10 +34,7 @@ type parcel struct {
 }
 
 func (p *Proxy) relay(client net.Conn) {
-	server, err := net.DialTimeout("tcp", p.target, patience)
-	if err != nil {
-		return
-	}
+	server := p.dialTarget()
 	defer server.Close()
 	l := &link{client: client, server: server}
 	admitted := false
@@ -56,6 +54,21 @@ func (p *Proxy) relay(client net.Conn) {
 		running.Go(func() { p.deliver(l, queue, to) })
 	}
 	running.Wait()
+}
+
+// dialTarget makes a server that is down look like one that hung up, which Mute must hide too.
+func (p *Proxy) dialTarget() net.Conn {
+	for deadline := time.Now().Add(p.redialFor); ; time.Sleep(redialPause) {
+		server, err := net.DialTimeout("tcp", p.target, patience)
+		if err == nil {
+			return server
+		}
+		if !time.Now().Before(deadline) {
+			server, _ = net.Pipe()
+			server.Close()
+			return server
+		}
+	}
 }
 
 // collect reads ahead of deliver, so that delays overlap instead of adding up.

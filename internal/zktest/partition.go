@@ -7,9 +7,14 @@ import (
 	"io"
 	"net/netip"
 	"testing"
+	"time"
 
 	"zksh/internal/sandbox"
 )
+
+// A follower may call before the new leader listens. It would retry a refusal,
+// but the proxy has accepted the call by then, and so must retry in its place.
+const leaderBindTime = 4 * time.Second
 
 // Partitionable is an ensemble whose members reach each other through proxies. Clients reach them directly.
 type Partitionable struct {
@@ -28,8 +33,8 @@ func StartPartitionable(t testing.TB, options sandbox.Options) *Partitionable {
 		config.Config = append(config.Config, "reconfigEnabled=false")
 		for i := range config.Peers {
 			if peer := &config.Peers[i]; peer.ID != member {
-				p.reroute(t, member, peer.ID, &peer.QuorumPort, rawReaders)
-				p.reroute(t, member, peer.ID, &peer.ElectionPort, electionReaders)
+				p.reroute(t, member, peer.ID, &peer.QuorumPort, &Proxy{readers: rawReaders, redialFor: leaderBindTime})
+				p.reroute(t, member, peer.ID, &peer.ElectionPort, &Proxy{readers: electionReaders})
 			}
 		}
 		if tune != nil {
@@ -57,9 +62,10 @@ func (p *Partitionable) Heal() {
 	}
 }
 
-func (p *Partitionable) reroute(t testing.TB, from, to int, port *int, readers splitter) {
+func (p *Partitionable) reroute(t testing.TB, from, to int, port *int, proxy *Proxy) {
 	t.Helper()
-	proxy := (&Proxy{target: fmt.Sprintf("127.0.0.1:%d", *port), raw: true, readers: readers}).start(t)
+	proxy.target, proxy.raw = fmt.Sprintf("127.0.0.1:%d", *port), true
+	proxy.start(t)
 	*port = int(netip.MustParseAddrPort(proxy.Addr()).Port())
 	p.links[from] = append(p.links[from], proxy)
 	p.links[to] = append(p.links[to], proxy)

@@ -8,11 +8,12 @@ import (
 
 // Proxy stands between clients and one server, and breaks the network on request.
 type Proxy struct {
-	t       testing.TB
-	addr    string
-	target  string
-	raw     bool
-	readers splitter
+	t         testing.TB
+	addr      string
+	target    string
+	raw       bool
+	readers   splitter
+	redialFor time.Duration
 
 	mu       sync.Mutex
 	changed  *sync.Cond // on mu: a hold was lifted or a link ended

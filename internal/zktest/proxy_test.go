@@ -114,12 +114,14 @@ func TestMuteHoldsOldAndNewConnectionsUntilHeal(t *testing.T) {
 }
 
 func TestMuteHidesAHangUp(t *testing.T) {
-	proxy := NewRawProxy(t, serve(t, func(net.Conn) {}))
-	proxy.Mute()
-	conn := open(t, proxy.Addr())
-	expectSilence(t, conn)
-	proxy.Heal()
-	expectHangUp(t, conn)
+	for _, target := range []string{serve(t, func(net.Conn) {}), DeadAddr(t)} {
+		proxy := NewRawProxy(t, target)
+		proxy.Mute()
+		conn := open(t, proxy.Addr())
+		expectSilence(t, conn)
+		proxy.Heal()
+		expectHangUp(t, conn)
+	}
 }
 
 func TestDelayOverlapsRequests(t *testing.T) {
