@@ -1,0 +1,33 @@
+STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+
+# A release in $ZOOKEEPER_HOME needs nothing from apt.
+SERVER_PACKAGES := $(if $(ZOOKEEPER_HOME),,zookeeper)
+# Curator and kazoo are the peers that locks are tested against. The race detector needs a C compiler.
+TEST_PACKAGES := zookeeper libcurator-recipes-java python3-kazoo default-jdk-headless \
+	krb5-kdc krb5-admin-server openssl gcc libc6-dev
+
+MAKEFLAGS += --no-print-directory
+
+.PHONY: build demo test lint
+
+# build and demo leave stdin and stdout to zksh, for `echo 'ls /' | make demo`.
+build:
+	@echo 'go build -o zksh .' >&2
+	@go build -o zksh .
+
+demo:
+	@scripts/install-packages $(SERVER_PACKAGES)
+	@$(MAKE) build
+	@exec ./zksh --sandbox
+
+test:
+	@scripts/install-packages $(TEST_PACKAGES)
+	go test -race -timeout 30m ./...
+
+lint:
+	@diff=$$(gofmt -d .) && test -z "$$diff" || { printf '%s\n' "$$diff" 'gofmt: not clean' >&2; exit 1; }
+	go vet ./...
+	go build ./...
+	CGO_ENABLED=0 GOOS=darwin go build ./...
+	CGO_ENABLED=0 GOOS=windows go build ./...
+	go run $(STATICCHECK) ./...
