@@ -46,9 +46,8 @@ func TestZkCliLogsNothing(t *testing.T) {
 	_, err := Client(t, Server(t)).Set(root, []byte("hello"), -1)
 	must(t, err)
 	output, err := ZkCli(t, "-server", Server(t), "get", root).CombinedOutput()
-	must(t, err)
-	if text := string(output); !strings.Contains(text, "hello\n") || strings.Contains(text, "INFO") || strings.Contains(text, "SLF4J") {
-		t.Errorf("zkCli printed:\n%s", text)
+	if text := string(output); err != nil || !strings.Contains(text, "hello\n") || strings.Contains(text, "INFO") || strings.Contains(text, "SLF4J") {
+		t.Errorf("zkCli ended with %v and printed:\n%s", err, text)
 	}
 }
 
