@@ -1,0 +1,146 @@
+// Package wire is the connection under go-zookeeper/zk. It does the handshake, passes the
+// library's frames through, and sends the requests that the library lacks on the same session.
+package wire
+
+import (
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"zksh/internal/crash"
+)
+
+// Our xids lie in the upper half of the positive range; the library counts up from 1.
+const firstXid = 1 << 30
+
+// Conn is one TCP connection with a session on it.
+type Conn struct {
+	socket  net.Conn
+	granted Ticket
+	onEvent func(Event)
+
+	alive context.Context
+	fail  context.CancelCauseFunc
+	// finished is closed after the last callback has run.
+	finished chan struct{}
+
+	lastZxid  atomic.Int64
+	lastHeard atomic.Pointer[time.Time]
+	library   *libraryEnd
+
+	mu       sync.Mutex
+	sent     int32
+	pending  map[int32]pendingRequest // nil once the connection has failed
+	outbox   []byte
+	outboxed chan struct{}
+}
+
+type pendingRequest struct {
+	limit    int
+	answered func(Reply)
+}
+
+func start(socket net.Conn, granted Ticket, onEvent func(Event)) *Conn {
+	c := &Conn{
+		socket:   socket,
+		granted:  granted,
+		onEvent:  onEvent,
+		finished: make(chan struct{}),
+		pending:  map[int32]pendingRequest{},
+		outboxed: make(chan struct{}, 1),
+	}
+	c.alive, c.fail = context.WithCancelCause(context.Background())
+	c.library = newLibraryEnd(c)
+	c.lastZxid.Store(granted.LastZxid)
+	c.hear()
+	context.AfterFunc(c.alive, func() { socket.Close() })
+	crash.Go(c.transmit)
+	crash.Go(c.receive)
+	return c
+}
+
+// Ticket returns what is needed to resume the session on another connection.
+func (c *Conn) Ticket() Ticket {
+	ticket := c.granted
+	ticket.LastZxid = c.lastZxid.Load()
+	return ticket
+}
+
+// LastHeard is when the server last sent anything.
+func (c *Conn) LastHeard() time.Time { return *c.lastHeard.Load() }
+
+// LocalAddr is our end of the connection.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
+// Done is closed once the connection has ended and every pending request has been failed.
+func (c *Conn) Done() <-chan struct{} { return c.finished }
+
+// Err says why the connection ended, or is nil while it lasts.
+func (c *Conn) Err() error { return context.Cause(c.alive) }
+
+// Close drops the connection. The session lives on.
+func (c *Conn) Close() { c.fail(net.ErrClosed) }
+
+// Send queues a request without waiting. answered is called exactly once: as a rule on the
+// receiving goroutine, in order with events, so it must not block.
+func (c *Conn) Send(request Request, answered func(Reply)) {
+	c.mu.Lock()
+	if c.pending == nil {
+		c.mu.Unlock()
+		answered(Reply{Code: CodeConnectionLoss})
+		return
+	}
+	c.sent = (c.sent + 1) % firstXid
+	xid := firstXid + c.sent
+	c.pending[xid] = pendingRequest{limit: request.ReplyLimit, answered: answered}
+	header := encoder(c.outbox).int(int32(8 + len(request.body))).int(xid).int(int32(request.Op))
+	c.outbox = append(header, request.body...)
+	c.mu.Unlock()
+	c.wakeTransmitter()
+}
+
+// Call sends a request and waits for its reply. The only error is the context's.
+func (c *Conn) Call(ctx context.Context, request Request) (Reply, error) {
+	replies := make(chan Reply, 1)
+	c.Send(request, func(reply Reply) { replies <- reply })
+	select {
+	case reply := <-replies:
+		return reply, nil
+	case <-ctx.Done():
+		return Reply{}, context.Cause(ctx)
+	}
+}
+
+func (c *Conn) forward(frame []byte) {
+	c.mu.Lock()
+	c.outbox = append(c.outbox, frame...)
+	c.mu.Unlock()
+	c.wakeTransmitter()
+}
+
+func (c *Conn) wakeTransmitter() {
+	select {
+	case c.outboxed <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Conn) transmit() {
+	var frames []byte
+	for {
+		select {
+		case <-c.outboxed:
+		case <-c.alive.Done():
+			return
+		}
+		c.mu.Lock()
+		frames, c.outbox = c.outbox, frames[:0]
+		c.mu.Unlock()
+		if _, err := c.socket.Write(frames); err != nil {
+			c.fail(err)
+			return
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+)
+
+// maxHandshakeReply keeps the first bytes of another protocol from being taken as a huge length.
+const maxHandshakeReply = 256
+
+const passwordLength = 16
+
+var (
+	// ErrExpired means that the server no longer knows the session.
+	ErrExpired = errors.New("the server expired the session")
+	// ErrNotZooKeeper means that the first reply was not a ZooKeeper handshake.
+	ErrNotZooKeeper = errors.New("the answer is not ZooKeeper's")
+	// ErrHungUp means that the peer closed the connection instead of answering the handshake.
+	ErrHungUp = errors.New("the connection was closed during the handshake")
+)
+
+// Ticket names a session. One with a zero ID asks for a new session.
+type Ticket struct {
+	ID       int64
+	Password []byte
+	Timeout  time.Duration
+	// LastZxid makes a server that is behind what we have seen refuse us.
+	LastZxid int64
+	// ReadOnly allows a read-only server in a request, and reports one in a reply.
+	ReadOnly bool
+}
+
+// Handshake opens or resumes a session on socket, and closes the socket if it cannot.
+// onEvent runs on the receiving goroutine, in order with replies, and must not block.
+func Handshake(ctx context.Context, socket net.Conn, asked Ticket, onEvent func(Event)) (*Conn, error) {
+	keep := context.AfterFunc(ctx, func() { socket.Close() })
+	granted, err := exchangeTickets(socket, asked)
+	if !keep() {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return start(socket, granted, onEvent), nil
+}
+
+func exchangeTickets(socket io.ReadWriter, asked Ticket) (Ticket, error) {
+	if asked.ID == 0 {
+		asked.Password = make([]byte, passwordLength)
+	}
+	request := encoder(nil).int(0).long(asked.LastZxid).session(asked).bool(asked.ReadOnly)
+	if _, err := socket.Write(request.frame()); err != nil {
+		return Ticket{}, fmt.Errorf("%w: %w", ErrHungUp, err)
+	}
+	var prefix [4]byte
+	if _, err := io.ReadFull(socket, prefix[:]); err != nil {
+		return Ticket{}, fmt.Errorf("%w: %w", ErrHungUp, err)
+	}
+	length := binary.BigEndian.Uint32(prefix[:])
+	if length > maxHandshakeReply {
+		return Ticket{}, fmt.Errorf("%w: it starts with %q", ErrNotZooKeeper, prefix[:])
+	}
+	body := make([]byte, length)
+	if _, err := io.ReadFull(socket, body); err != nil {
+		return Ticket{}, fmt.Errorf("%w: %w", ErrHungUp, err)
+	}
+
+	d := decoder{rest: body}
+	protocol, timeout := d.int(), time.Duration(d.int())*time.Millisecond
+	granted := Ticket{ID: d.long(), Password: d.bytes(), Timeout: timeout, LastZxid: asked.LastZxid}
+	granted.ReadOnly = len(d.rest) > 0 && d.bool()
+	switch {
+	case d.err != nil || protocol != 0:
+		return Ticket{}, ErrNotZooKeeper
+	case timeout <= 0 || granted.ID == 0:
+		return Ticket{}, ErrExpired
+	}
+	return granted, nil
+}
+
+// session appends the fields that a connect request and its reply share.
+func (e encoder) session(t Ticket) encoder {
+	return e.int(int32(t.Timeout.Milliseconds())).long(t.ID).bytes(t.Password)
+}

@@ -1,0 +1,124 @@
+package wire
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+)
+
+// MaxReply is the largest reply that is kept. A larger one is skipped and its request fails.
+const MaxReply = 256 << 20
+
+const (
+	eventXid          = -1
+	replyHeaderLength = 16
+	readBufferSize    = 64 << 10
+)
+
+func (c *Conn) receive() {
+	defer c.finish()
+	frames := bufio.NewReaderSize(patientReader{c}, readBufferSize)
+	for {
+		if err := c.receiveFrame(frames); err != nil {
+			c.fail(c.explain(err))
+			return
+		}
+	}
+}
+
+func (c *Conn) explain(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("the server was silent for %v", c.patience().Round(time.Millisecond))
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the server closed the connection")
+	}
+	return err
+}
+
+func (c *Conn) receiveFrame(frames *bufio.Reader) error {
+	var header [4 + replyHeaderLength]byte
+	if _, err := io.ReadFull(frames, header[:]); err != nil {
+		return err
+	}
+	d := decoder{rest: header[:]}
+	size, xid, zxid, code := int(d.int())-replyHeaderLength, d.int(), d.long(), d.int()
+	if size < 0 {
+		return ErrMalformed
+	}
+	if xid > 0 && zxid > c.lastZxid.Load() {
+		c.lastZxid.Store(zxid)
+	}
+
+	c.mu.Lock()
+	request, ours := c.pending[xid]
+	c.mu.Unlock()
+	reply, err := readBody(frames, size, cmp.Or(request.limit, MaxReply), code)
+	if err != nil {
+		return err
+	}
+
+	switch {
+	case ours:
+		c.mu.Lock()
+		delete(c.pending, xid)
+		c.mu.Unlock()
+		request.answered(reply)
+	case xid == eventXid:
+		event, err := decodeEvent(reply.body)
+		if err != nil {
+			return err
+		}
+		c.onEvent(event)
+	case xid > 0:
+		c.library.deliver(xid, reply)
+	}
+	return nil
+}
+
+func readBody(frames *bufio.Reader, size, limit int, code int32) (Reply, error) {
+	if size > limit {
+		_, err := frames.Discard(size)
+		return Reply{Code: CodeReplyTooLarge}, err
+	}
+	body := make([]byte, size)
+	_, err := io.ReadFull(frames, body)
+	return Reply{Code: code, body: body}, err
+}
+
+func (c *Conn) finish() {
+	c.mu.Lock()
+	unanswered := c.pending
+	c.pending = nil
+	c.mu.Unlock()
+	for _, request := range unanswered {
+		request.answered(Reply{Code: CodeConnectionLoss})
+	}
+	close(c.finished)
+}
+
+// patience is how long the server may be silent: two missed pings, as in the Java client.
+func (c *Conn) patience() time.Duration { return c.granted.Timeout * 2 / 3 }
+
+func (c *Conn) hear() {
+	now := time.Now()
+	c.lastHeard.Store(&now)
+}
+
+// patientReader renews the deadline with every byte, so a large reply on a slow link is no timeout.
+type patientReader struct{ conn *Conn }
+
+func (r patientReader) Read(p []byte) (int, error) {
+	if err := r.conn.socket.SetReadDeadline(time.Now().Add(r.conn.patience())); err != nil {
+		return 0, err
+	}
+	n, err := r.conn.socket.Read(p)
+	if n > 0 {
+		r.conn.hear()
+	}
+	return n, err
+}

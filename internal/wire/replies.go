@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"bytes"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// Codes that wire itself puts in a Reply. Any other code is the server's.
+const (
+	CodeConnectionLoss int32 = -4
+	CodeReplyTooLarge  int32 = -1000
+)
+
+// Reply is the answer to a Request. Code 0 is success.
+type Reply struct {
+	Code int32
+	body []byte
+}
+
+// Size is the length of the reply's body in bytes.
+func (r Reply) Size() int { return len(r.body) }
+
+// Node is what a read found. Which fields are set depends on the Op.
+type Node struct {
+	Code     int32
+	Data     []byte
+	Children []string
+	Stat     zk.Stat
+}
+
+// Node decodes the reply to a Read with the given op.
+func (r Reply) Node(op Op) (Node, error) {
+	if r.Code != 0 {
+		return Node{Code: r.Code}, nil
+	}
+	d := decoder{rest: r.body}
+	node := d.node(op)
+	return node, d.err
+}
+
+func (d *decoder) node(op Op) Node {
+	switch op {
+	case OpGetData:
+		// A copy, so that one value kept for long does not hold a whole batch in memory.
+		return Node{Data: bytes.Clone(d.bytes()), Stat: d.stat()}
+	case OpGetChildren:
+		return Node{Children: d.strings()}
+	case OpGetChildren2:
+		return Node{Children: d.strings(), Stat: d.stat()}
+	case OpExists:
+		return Node{Stat: d.stat()}
+	case opMultiEndMarker:
+		return Node{Code: d.int()}
+	}
+	d.err = ErrMalformed
+	return Node{}
+}
+
+// Nodes decodes the reply to a MultiRead of count items.
+func (r Reply) Nodes(count int) ([]Node, error) {
+	d := decoder{rest: r.body}
+	nodes := make([]Node, count)
+	for i := range nodes {
+		op, done, _ := Op(d.int()), d.bool(), d.int()
+		if done {
+			return nil, ErrMalformed
+		}
+		nodes[i] = d.node(op)
+	}
+	return nodes, d.err
+}
+
+// Paths decodes the reply to Ephemerals.
+func (r Reply) Paths() ([]string, error) {
+	d := decoder{rest: r.body}
+	paths := d.strings()
+	return paths, d.err
+}
+
+// Count decodes the reply to Descendants.
+func (r Reply) Count() (int, error) {
+	d := decoder{rest: r.body}
+	count := d.int()
+	return int(count), d.err
+}
+
+// Identity is who the server takes a connection to be, under one scheme.
+type Identity struct {
+	Scheme string
+	User   string
+}
+
+// Identities decodes the reply to WhoAmI.
+func (r Reply) Identities() ([]Identity, error) {
+	d := decoder{rest: r.body}
+	identities := make([]Identity, d.count())
+	for i := range identities {
+		identities[i] = Identity{Scheme: d.string(), User: d.string()}
+	}
+	return identities, d.err
+}
+
+// Event is a watch notification.
+type Event struct {
+	Type int32
+	Path string
+}
+
+func decodeEvent(body []byte) (Event, error) {
+	d := decoder{rest: body}
+	kind, _, path := d.int(), d.int(), d.string()
+	return Event{Type: kind, Path: path}, d.err
+}
