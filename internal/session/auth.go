@@ -1,0 +1,94 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"zksh/internal/wire"
+)
+
+// Credential is what addauth takes.
+type Credential struct {
+	Scheme string
+	Secret string
+}
+
+// String leaves the secret out, so that formatting a Config cannot leak it.
+func (c Credential) String() string { return c.Scheme + ":***" }
+
+// Identity is who the server takes us to be, under one scheme.
+type Identity = wire.Identity
+
+// Credentials returns those given at the start and those added since.
+func (s *core) Credentials() []Credential {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.credentials)
+}
+
+func (s *core) logIn(ctx context.Context, conn *wire.Conn) error {
+	for _, credential := range s.Credentials() {
+		if err := present(ctx, conn, credential); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func present(ctx context.Context, conn *wire.Conn, credential Credential) error {
+	reply, err := conn.Call(ctx, wire.Auth(credential.Scheme, credential.Secret))
+	if err != nil {
+		return err
+	}
+	if Code(reply.Code) == AuthFailed {
+		conn.Close() // as the server is about to
+		return &Error{Code: AuthFailed, Detail: fmt.Sprintf("The server refused the credential: it may not know the scheme %q.", credential.Scheme)}
+	}
+	return codeError(reply.Code, "")
+}
+
+// AddAuth adds a credential to this connection and every later one. A refused one is not kept;
+// the server then drops the connection, and the session goes on over a new one.
+func (s *Session) AddAuth(ctx context.Context, credential Credential) error {
+	accepted, err := retrying(ctx, s, "", func(link *Link) (*Link, error) {
+		return link, present(ctx, link.conn, credential)
+	})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	if !slices.Contains(s.credentials, credential) {
+		s.credentials = append(slices.Clip(s.credentials), credential)
+	}
+	siblings := s.siblings
+	s.mu.Unlock()
+	if accepted.conn.Err() != nil {
+		// The next connection may have logged in before the credential was stored.
+		return s.AddAuth(ctx, credential)
+	}
+	for _, sibling := range siblings {
+		err = errors.Join(err, sibling.AddAuth(ctx, credential))
+	}
+	return err
+}
+
+// WhoAmI asks the server for our identities.
+func (s *Session) WhoAmI(ctx context.Context) ([]Identity, error) {
+	identities, err := retrying(ctx, s, "", func(link *Link) ([]Identity, error) {
+		reply, err := link.callSince(ctx, release37, "whoami", "", wire.WhoAmI())
+		if err != nil {
+			return nil, err
+		}
+		return reply.Identities()
+	})
+	for i, identity := range identities {
+		// The server echoes a digest secret that has no colon as the user's name.
+		if slices.Contains(s.Credentials(), Credential{"digest", identity.User}) && !strings.Contains(identity.User, ":") {
+			identities[i].User = "***"
+		}
+	}
+	return identities, err
+}

@@ -1,0 +1,260 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"zksh/internal/wire"
+)
+
+// ReadKind is what a Read asks for.
+type ReadKind wire.Op
+
+const (
+	ReadData     = ReadKind(wire.OpGetData)      // value and stat
+	ReadNames    = ReadKind(wire.OpGetChildren)  // children only
+	ReadChildren = ReadKind(wire.OpGetChildren2) // children and stat; cannot be batched
+	ReadStat     = ReadKind(wire.OpExists)       // cannot be batched
+)
+
+// Read is one read among many.
+type Read struct {
+	Kind ReadKind
+	Path string
+	// Watch leaves a one-shot watch on the server. Only the watch registry may set it.
+	Watch bool
+	// Answered, if set, runs as the answer arrives, in order with the session's events.
+	// It must not block.
+	Answered func()
+}
+
+func (r Read) batchable() bool { return !r.Watch && (r.Kind == ReadData || r.Kind == ReadNames) }
+
+const (
+	batchesInFlight = 8
+	// batchBudget is the reply size that a batch aims at. A server builds a whole reply in
+	// memory and sizes cannot be known beforehand, so the counts are capped as well.
+	batchBudget    = 1 << 20
+	valuesPerBatch = 100
+	listsPerBatch  = 1000
+	// batchReplyLimit is the size above which a batch's reply is dropped and its reads go singly.
+	batchReplyLimit = 8 << 20
+)
+
+// replySizes estimates from recent replies what one read costs, in bytes.
+type replySizes struct{ value, list atomic.Int64 }
+
+func newReplySizes() *replySizes {
+	sizes := &replySizes{}
+	sizes.value.Store(batchBudget / 16)
+	sizes.list.Store(batchBudget / 256)
+	return sizes
+}
+
+func (s *replySizes) estimate(kind ReadKind) (*atomic.Int64, int64) {
+	if kind == ReadData {
+		return &s.value, batchBudget / valuesPerBatch
+	}
+	return &s.list, batchBudget / listsPerBatch
+}
+
+// observe follows growth at once and shrinking by steps.
+func (s *replySizes) observe(kind ReadKind, bytesPerRead int) {
+	estimate, _ := s.estimate(kind)
+	estimate.Store(max(int64(bytesPerRead), estimate.Load()/4))
+}
+
+// nextBatch returns how many of reads make the next batch: at least one, all alike in batchability.
+func (l *Link) nextBatch(reads []Read) int {
+	var spent int64
+	for i, read := range reads {
+		estimate, floor := l.sizes.estimate(read.Kind)
+		// Paths count twice, which keeps a request under half of the default jute.maxbuffer.
+		spent += max(estimate.Load(), floor, int64(2*(len(l.address.Chroot)+len(read.Path))))
+		if i > 0 && (spent > batchBudget || read.batchable() != reads[0].batchable()) {
+			return i
+		}
+	}
+	return len(reads)
+}
+
+// batch is a run of reads on its way, as one multiRead or as single requests.
+type batch struct {
+	first int
+	reads []Read
+	multi bool
+	// replies has room for every reply, so that the receiving goroutine never waits.
+	replies []wire.Reply
+	missing atomic.Int32
+	done    chan struct{}
+}
+
+// Visit takes the answer to reads[index]. err is the server's answer about that node, such as
+// NoNode or NoAuth; returning an error stops the reading.
+type Visit func(index int, node Node, err error) error
+
+// ReadEach carries out reads in batches, several in flight, and visits the answers in order.
+// When the connection breaks it goes on from the first one not yet visited.
+func (s *Session) ReadEach(ctx context.Context, reads []Read, visit Visit) error {
+	for next := 0; next < len(reads); {
+		start := next
+		var stopped error
+		err := s.Retry(ctx, reads[start].Path, func(link *Link) error {
+			err := link.ReadEach(ctx, reads[start:], func(index int, node Node, err error) error {
+				next++
+				stopped = visit(start+index, node, err)
+				return stopped
+			})
+			if stopped != nil || next > start && brokeUnder(err) {
+				err = nil // after progress the retries start afresh
+			}
+			return err
+		})
+		if err = cmp.Or(stopped, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadEach is Session.ReadEach on this connection alone.
+func (l *Link) ReadEach(ctx context.Context, reads []Read, visit Visit) error {
+	multi := false
+	if len(reads) > 1 {
+		var err error
+		if multi, err = l.mayHave(ctx, release36); err != nil {
+			return err
+		}
+	}
+	var inFlight []*batch
+	for sent := 0; sent < len(reads) || len(inFlight) > 0; {
+		if sent < len(reads) && len(inFlight) < batchesInFlight {
+			count := l.nextBatch(reads[sent:])
+			inFlight = append(inFlight, l.sendBatch(sent, reads[sent:sent+count], multi))
+			sent += count
+			continue
+		}
+		if err := l.finishBatch(ctx, inFlight[0], visit); err != nil {
+			return err
+		}
+		inFlight = slices.Delete(inFlight, 0, 1)
+	}
+	return nil
+}
+
+// Read carries out one read on this connection.
+func (l *Link) Read(ctx context.Context, read Read) (found Node, err error) {
+	err = l.ReadEach(ctx, []Read{read}, func(_ int, node Node, err error) error {
+		found = node
+		return err
+	})
+	return found, err
+}
+
+func (l *Link) sendBatch(first int, reads []Read, multi bool) *batch {
+	b := &batch{first: first, reads: reads, done: make(chan struct{})}
+	if b.multi = multi && len(reads) > 1 && reads[0].batchable(); b.multi {
+		items := make([]wire.ReadItem, len(reads))
+		for i, read := range reads {
+			items[i] = wire.ReadItem{Op: wire.Op(read.Kind), Path: l.address.ServerPath(read.Path)}
+		}
+		request := wire.MultiRead(items)
+		request.ReplyLimit = batchReplyLimit
+		b.expect(1)
+		l.conn.Send(request, func(reply wire.Reply) { b.receive(0, reply, reads, reply.Code == 0) })
+		return b
+	}
+	b.expect(len(reads))
+	for i, read := range reads {
+		l.conn.Send(wire.Read(wire.Op(read.Kind), l.address.ServerPath(read.Path), read.Watch), func(reply wire.Reply) {
+			b.receive(i, reply, reads[i:i+1], Code(reply.Code) != ConnectionLoss)
+		})
+	}
+	return b
+}
+
+func (b *batch) expect(replies int) {
+	b.replies = make([]wire.Reply, replies)
+	b.missing.Store(int32(replies))
+}
+
+func (b *batch) receive(slot int, reply wire.Reply, reads []Read, answered bool) {
+	for _, read := range reads {
+		if answered && read.Answered != nil {
+			read.Answered()
+		}
+	}
+	b.replies[slot] = reply
+	if b.missing.Add(-1) == 0 {
+		close(b.done)
+	}
+}
+
+func (l *Link) finishBatch(ctx context.Context, b *batch, visit Visit) error {
+	select {
+	case <-b.done:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if b.multi {
+		switch Code(b.replies[0].Code) {
+		case ReplyTooLarge:
+			return l.readSingly(ctx, b, visit)
+		case Unimplemented:
+			l.lacks(release36)
+			return l.lost(b.reads[0].Path)
+		}
+	}
+	nodes, err := l.decodeBatch(b)
+	if err != nil {
+		return err
+	}
+	for i, node := range nodes {
+		err := codeError(node.Code, b.reads[i].Path)
+		if Unreachable(err) {
+			return l.explain(err)
+		}
+		slices.Sort(node.Children)
+		if err := visit(b.first+i, Node{Data: node.Data, Children: node.Children, Stat: node.Stat}, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Link) decodeBatch(b *batch) ([]wire.Node, error) {
+	size := 0
+	for _, reply := range b.replies {
+		size += reply.Size()
+	}
+	l.sizes.observe(b.reads[0].Kind, size/len(b.reads))
+	if b.multi {
+		if err := codeError(b.replies[0].Code, b.reads[0].Path); err != nil {
+			return nil, l.explain(err)
+		}
+		return b.replies[0].Nodes(len(b.reads))
+	}
+	nodes := make([]wire.Node, len(b.reads))
+	for i, reply := range b.replies {
+		var err error
+		if nodes[i], err = reply.Node(wire.Op(b.reads[i].Kind)); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nil
+}
+
+// readSingly repeats a batch whose reply was too large, a few reads at a time.
+func (l *Link) readSingly(ctx context.Context, b *batch, visit Visit) error {
+	l.sizes.observe(b.reads[0].Kind, batchBudget)
+	first := b.first
+	for reads := range slices.Chunk(b.reads, batchesInFlight) {
+		if err := l.finishBatch(ctx, l.sendBatch(first, reads, false), visit); err != nil {
+			return err
+		}
+		first += len(reads)
+	}
+	return nil
+}

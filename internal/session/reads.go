@@ -1,0 +1,120 @@
+package session
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"zksh/internal/wire"
+)
+
+// Stat is a node's metadata.
+type Stat = zk.Stat
+
+// ACL is one entry of a node's access list.
+type ACL = zk.ACL
+
+// Node is what a read found. Data is nil for a null value. Children are sorted.
+type Node struct {
+	Data     []byte
+	Children []string
+	ACL      []ACL
+	Stat     Stat
+}
+
+func (s *Session) readNode(ctx context.Context, path string, read func(client *zk.Conn, serverPath string) (Node, *Stat, error)) (Node, error) {
+	return retrying(ctx, s, path, func(link *Link) (Node, error) {
+		return callLibrary(ctx, link, path, func(client *zk.Conn) (Node, error) {
+			node, stat, err := read(client, s.address.ServerPath(path))
+			if err != nil {
+				return Node{}, err
+			}
+			node.Stat = *stat
+			return node, nil
+		})
+	})
+}
+
+// Get reads a node's value and stat.
+func (s *Session) Get(ctx context.Context, path string) (Node, error) {
+	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (Node, *Stat, error) {
+		data, stat, err := client.Get(serverPath)
+		return Node{Data: data}, stat, err
+	})
+}
+
+// Children reads a node's children and stat.
+func (s *Session) Children(ctx context.Context, path string) (Node, error) {
+	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (Node, *Stat, error) {
+		children, stat, err := client.Children(serverPath)
+		slices.Sort(children)
+		return Node{Children: children}, stat, err
+	})
+}
+
+// GetACL reads a node's access list and stat.
+func (s *Session) GetACL(ctx context.Context, path string) (Node, error) {
+	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (Node, *Stat, error) {
+		acl, stat, err := client.GetACL(serverPath)
+		return Node{ACL: acl}, stat, err
+	})
+}
+
+// Stat reads a node's stat. A missing node is the error NoNode.
+func (s *Session) Stat(ctx context.Context, path string) (Stat, error) {
+	node, err := s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (Node, *Stat, error) {
+		exists, stat, err := client.Exists(serverPath)
+		if err == nil && !exists {
+			err = zk.ErrNoNode
+		}
+		return Node{}, stat, err
+	})
+	return node.Stat, err
+}
+
+// Sync waits until our server has caught up with the leader.
+func (s *Session) Sync(ctx context.Context, path string) error {
+	return s.Retry(ctx, path, func(link *Link) error { return link.Sync(ctx, path) })
+}
+
+// Sync waits until the link's server has caught up with the leader.
+func (l *Link) Sync(ctx context.Context, path string) error {
+	_, err := callLibrary(ctx, l, path, func(client *zk.Conn) (string, error) {
+		return client.Sync(l.address.ServerPath(path))
+	})
+	return err
+}
+
+// Descendants counts the nodes below path, unreadable ones included.
+func (s *Session) Descendants(ctx context.Context, path string) (int, error) {
+	return retrying(ctx, s, path, func(link *Link) (int, error) { return link.Descendants(ctx, path) })
+}
+
+// Descendants counts the nodes below path, unreadable ones included.
+func (l *Link) Descendants(ctx context.Context, path string) (int, error) {
+	reply, err := l.callSince(ctx, release36, "getAllChildrenNumber", path, wire.Descendants(l.address.ServerPath(path)))
+	if err != nil {
+		return 0, err
+	}
+	return reply.Count()
+}
+
+// Ephemerals lists, sorted, this session's ephemeral nodes whose paths start with prefix.
+func (s *Session) Ephemerals(ctx context.Context, prefix string) ([]string, error) {
+	return retrying(ctx, s, prefix, func(link *Link) ([]string, error) {
+		reply, err := link.callSince(ctx, release36, "getEphemerals", prefix, wire.Ephemerals(s.address.ServerPath(prefix)))
+		if err != nil {
+			return nil, err
+		}
+		serverPaths, err := reply.Paths()
+		paths := make([]string, 0, len(serverPaths))
+		for _, serverPath := range serverPaths {
+			if path, inside := s.address.clientPath(serverPath); inside {
+				paths = append(paths, path)
+			}
+		}
+		slices.Sort(paths)
+		return paths, err
+	})
+}

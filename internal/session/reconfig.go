@@ -1,0 +1,28 @@
+package session
+
+import (
+	"context"
+
+	"zksh/internal/wire"
+)
+
+// Membership is a change to the ensemble: Joining and Leaving, or else all the Members.
+// Each is a comma-separated list.
+type Membership struct {
+	Joining, Leaving, Members string
+	// Version is that of the configuration to replace, or AnyVersion.
+	Version int64
+}
+
+// Reconfig changes the ensemble and returns its new configuration.
+func (s *Session) Reconfig(ctx context.Context, change Membership) (Node, error) {
+	return write(ctx, s, "", 0, func(link *Link) (Node, error) {
+		request := wire.Reconfig(change.Joining, change.Leaving, change.Members, change.Version)
+		reply, err := link.callSince(ctx, release35, "reconfig", "", request)
+		if err != nil {
+			return Node{}, err
+		}
+		node, err := reply.Node(wire.OpGetData)
+		return Node{Data: node.Data, Stat: node.Stat}, err
+	})
+}

@@ -1,0 +1,192 @@
+// Package session keeps a ZooKeeper session alive: hosts, state, credentials, chroot,
+// retries and the expiry clock. Its paths are absolute, as the user sees them under the chroot.
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"zksh/internal/wire"
+)
+
+const (
+	DefaultTimeout        = 30 * time.Second
+	DefaultConnectTimeout = 5 * time.Second
+
+	// closePatience bounds how long leaving waits for a server.
+	closePatience = 2 * time.Second
+)
+
+// Config says where and how to connect.
+type Config struct {
+	Address Address
+	// Timeout is the session timeout to ask for.
+	Timeout time.Duration
+	// ConnectTimeout is how long a request waits for a connection.
+	ConnectTimeout time.Duration
+	// Credentials are sent on every connection before anything else.
+	Credentials []Credential
+}
+
+// Session is a connection that repairs itself. When the server's session expires, a new
+// generation starts with a new one.
+type Session struct {
+	*core
+	pinned *generation
+	// address differs from the configured one in an Unrooted view.
+	address Address
+}
+
+// core is what the views of one Session share.
+type core struct {
+	config  Config
+	support support
+
+	announcing sync.Mutex
+
+	mu          sync.Mutex
+	current     *generation
+	status      Status
+	announced   Status
+	changed     chan struct{}
+	observers   []*Observer
+	credentials []Credential
+	siblings    []*Session
+	abandoned   []wire.Ticket
+	// dialFailure is why the latest round of connection attempts failed.
+	dialFailure error
+}
+
+// Open starts connecting in the background and returns at once.
+func Open(config Config) *Session {
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, DefaultConnectTimeout)
+	s := &core{config: config, changed: make(chan struct{}), credentials: slices.Clone(config.Credentials)}
+	s.mu.Lock()
+	s.current = startGeneration(s)
+	s.mu.Unlock()
+	return &Session{core: s, address: config.Address}
+}
+
+// Config returns the configuration that the session was opened with.
+func (s *Session) Config() Config { return s.config }
+
+// Sibling opens a second session with the same credentials, later ones included.
+// It is closed with this one.
+func (s *Session) Sibling() *Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	config := s.config
+	config.Credentials = s.credentials
+	sibling := Open(config)
+	s.siblings = append(s.siblings, sibling)
+	return sibling
+}
+
+// Unrooted returns a view of the session without the chroot, for the server's own nodes.
+func (s *Session) Unrooted() *Session {
+	return &Session{core: s.core, pinned: s.pinned, address: Address{Hosts: s.address.Hosts}}
+}
+
+// Pin waits for a connection and returns a view bound to its generation. Once that has
+// ended, every request through the view fails with SessionExpired.
+func (s *Session) Pin(ctx context.Context) (*Session, error) {
+	link, err := s.await(ctx, "", s.pinned)
+	if err != nil {
+		return nil, err
+	}
+	return &Session{core: s.core, pinned: link.generation, address: s.address}, nil
+}
+
+// Ended is closed when a pinned view's generation ends, by expiry or by Close.
+// For any other view it is never closed.
+func (s *Session) Ended() <-chan struct{} {
+	if s.pinned == nil {
+		return nil
+	}
+	return s.pinned.alive.Done()
+}
+
+// await waits up to the connect timeout for a connection of the given generation, or of any if that is nil.
+func (s *Session) await(ctx context.Context, path string, within *generation) (*Link, error) {
+	var deadline <-chan time.Time
+	for {
+		s.mu.Lock()
+		status, changed := s.announced, s.changed
+		s.mu.Unlock()
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case status.State == Closed:
+			return nil, cmp.Or[error](status.Cause, &Error{Code: NotConnected, Detail: "Use connect to open a new session."})
+		case within != nil && within.alive.Err() != nil:
+			return nil, &Error{Code: SessionExpired, Path: path, Detail: "The session ended first; nothing was sent."}
+		case status.Link != nil && status.Link.conn.Err() == nil:
+			return status.Link.under(s.address), nil
+		}
+		if deadline == nil {
+			deadline = time.After(s.config.ConnectTimeout)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		case <-deadline:
+			return nil, &Error{Code: NoServer, Path: path, Detail: s.whyNoServer()}
+		}
+	}
+}
+
+func (s *core) whyNoServer() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reason := s.config.Address.String() + " did not answer"
+	if s.dialFailure != nil {
+		reason = s.dialFailure.Error()
+	}
+	return fmt.Sprintf("No connection within %v: %s.", s.config.ConnectTimeout, reason)
+}
+
+// Close ends the session on the server, so that its ephemeral nodes go at once.
+// The error says that some may linger because no server could be told.
+func (s *Session) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	defer cancel()
+	s.mu.Lock()
+	current, siblings := s.current, s.siblings
+	s.mu.Unlock()
+
+	link := s.Status().Link
+	owned := len(current.ephemerals.list()) > 0
+	if link == nil && owned {
+		link, _ = s.await(ctx, "", current)
+	}
+	timeout := s.Status().Timeout
+	s.announce(func(status *Status) { status.State = Closed })
+	told := link != nil && closeSession(ctx, link.conn)
+	s.stop()
+	for _, sibling := range siblings {
+		sibling.Close()
+	}
+	if owned && !told {
+		return errors.New("no server could be told to close the session: its ephemeral nodes and locks may stay for up to " + timeout.String())
+	}
+	return nil
+}
+
+// stop ends the current generation. The state must be Closed, so that no other follows.
+func (s *core) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current.end()
+}
+
+func closeSession(ctx context.Context, conn *wire.Conn) bool {
+	defer conn.Close()
+	reply, err := conn.Call(ctx, wire.CloseSession())
+	return err == nil && reply.Code == 0
+}
