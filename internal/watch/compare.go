@@ -1,0 +1,105 @@
+package watch
+
+import "slices"
+
+// knownNode is a node as the watch last reported it. While it is unreadable, Stat, Data and
+// Children stay those last read, so that the versions missed can be counted afterwards.
+type knownNode struct {
+	State
+	everRead bool
+	scan     int // the watch's scan in which the node was last seen
+}
+
+// absorb makes a sighting the known state of its node, and returns the events that lead there.
+func (w *Watch) absorb(s *sighting) []Event {
+	if s.failure != nil {
+		return nil
+	}
+	before, after := w.nodes[s.path], s.state
+	if before != nil && after.Exists && sameNode(before.State, after, s.seen) {
+		before.scan = w.scans
+		return before.update(w.Kind, after, s.listed)
+	}
+
+	var events []Event
+	if before != nil {
+		delete(w.nodes, s.path)
+		events = append(events, Event{Type: Deleted, Old: &before.State})
+	}
+	// Each creation but that of the node now there was of one deleted before we could read it.
+	unread := s.seen.creates
+	if after.Exists {
+		unread--
+	}
+	for range unread {
+		events = append(events, Event{Type: Created}, Event{Type: Deleted})
+	}
+	if !after.Exists {
+		return events
+	}
+	if w.Kind == Node && !s.listed {
+		after.Stat.Cversion = 0 // to go with the empty list
+	}
+	w.nodes[s.path] = &knownNode{State: after, everRead: !after.Unreadable, scan: w.scans}
+	birth := Event{Type: Created, New: &after}
+	switch {
+	case w.Kind == Subtree && s.seen.creates == 0 && after.HasStat() && after.Stat.Czxid <= w.horizon:
+		birth.Type = Initial // it was there all along, behind an unreadable parent
+	case w.Kind.HasData() && !after.Unreadable:
+		birth.Skipped = int(max(after.Stat.Version, 0))
+	}
+	return append(events, birth)
+}
+
+// sameNode tells a node from one that was made again under its name.
+func sameNode(before, after State, seen tally) bool {
+	if !before.HasStat() || !after.HasStat() {
+		return seen.deletes == 0
+	}
+	// A wiped server hands out the same zxids again.
+	return before.Stat.Czxid == after.Stat.Czxid && before.Stat.Ctime == after.Stat.Ctime
+}
+
+func (n *knownNode) update(kind Kind, after State, listed bool) []Event {
+	before := n.State
+	if after.Unreadable {
+		n.Unreadable = true
+		if before.Unreadable {
+			return nil
+		}
+		return []Event{{Type: Initial, New: &after}}
+	}
+	if kind.HasChildren() && !listed {
+		after.Children, after.Stat.Cversion = before.Children, before.Stat.Cversion
+	}
+	comparable := n.everRead
+	n.State, n.everRead = after, true
+	cameIntoView := before.Unreadable
+	before.Unreadable = false
+
+	var events []Event
+	if comparable && kind.HasData() && after.Stat.Mzxid != before.Stat.Mzxid {
+		skipped := int(max(after.Stat.Version-before.Stat.Version-1, 0))
+		events = append(events, Event{Type: Changed, Old: &before, New: &after, Skipped: skipped})
+	}
+	if comparable && kind.HasChildren() && after.Stat.Cversion != before.Stat.Cversion {
+		added, removed := missingFrom(before.Children, after.Children), missingFrom(after.Children, before.Children)
+		skipped := max(int(after.Stat.Cversion-before.Stat.Cversion)-len(added)-len(removed), 0)
+		events = append(events, Event{Type: ChildrenChanged, Old: &before, New: &after, Added: added, Removed: removed, Skipped: skipped})
+	}
+	if len(events) == 0 && cameIntoView {
+		events = append(events, Event{Type: Initial, New: &after})
+	}
+	return events
+}
+
+// missingFrom returns the names that the sorted list lacks.
+func missingFrom(sorted, names []string) []string {
+	var missing []string
+	for _, name := range names {
+		if _, found := slices.BinarySearch(sorted, name); !found {
+			missing = append(missing, name)
+		}
+	}
+	return missing
+}

@@ -1,0 +1,192 @@
+// Package watch owns every watch of a session. It arms them, arms them again after each
+// event, disconnect and expiry, and turns notifications into events by reading the node
+// and comparing it with the state last reported.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"zksh/internal/session"
+)
+
+// MaxSubtree is the most nodes that one subtree watch may cover.
+const MaxSubtree = 2_000_000
+
+// limits are the bounds that tests lower.
+type limits struct {
+	subtree int
+	// backlog is how many changed nodes of one watch, or raw notifications, wait for a stalled reader.
+	backlog    int
+	auditEvery time.Duration
+}
+
+// Registry holds the watches of one session.
+type Registry struct {
+	session *session.Session
+	limits  limits
+
+	mu sync.Mutex
+	// lanes starts with the session's own. A second is opened when two watches cannot share it.
+	lanes  []*lane
+	lastID int
+}
+
+// NewRegistry returns an empty registry. It sends nothing until a watch is added.
+func NewRegistry(s *session.Session) *Registry {
+	return newRegistry(s, limits{subtree: MaxSubtree, backlog: 200_000, auditEvery: 10 * time.Second})
+}
+
+func newRegistry(s *session.Session, limits limits) *Registry {
+	return &Registry{session: s, limits: limits, lanes: []*lane{newLane(s, limits)}}
+}
+
+// Add arms a watch and returns the node's state at that moment. Events wait until Start.
+// A one-shot data or child watch on a missing or unreadable node is an error and sets nothing.
+func (r *Registry) Add(ctx context.Context, spec Spec, sink Sink) (*Watch, State, error) {
+	spec.Permanent = spec.Permanent || spec.Kind == Node || spec.Kind == Subtree
+	w := r.newWatch(spec)
+	w.sink = sink
+	state, err := r.arm(ctx, w)
+	if err != nil {
+		return nil, State{}, err
+	}
+	if !w.survivesAbsence() && (!state.Exists || state.Unreadable) || !w.Permanent && state.Exists && !state.HasStat() {
+		w.Remove()
+		return nil, State{}, state.Err(spec.Path)
+	}
+	// Looked for only now: an earlier twin that is still unfired has seen the same state.
+	r.mu.Lock()
+	twin := w.lane.number(w, r.lastID+1)
+	if twin == nil {
+		r.lastID++
+	}
+	r.mu.Unlock()
+	if twin != nil {
+		w.Remove()
+		return twin, state, nil
+	}
+	return w, state, nil
+}
+
+// Err returns the error that a plain read of a node in this state gives, if any.
+func (s State) Err(path string) error {
+	switch {
+	case !s.Exists:
+		return &session.Error{Code: session.NoNode, Path: path}
+	case s.Unreadable:
+		return &session.Error{Code: session.NoAuth, Path: path}
+	}
+	return nil
+}
+
+func (r *Registry) newWatch(spec Spec) *Watch {
+	w := &Watch{Spec: spec, root: spec.Path, pending: map[string]*tally{}, nodes: map[string]*knownNode{}}
+	if !spec.Unrooted {
+		w.root = r.session.Config().Address.ServerPath(spec.Path)
+	}
+	w.alive, w.end = context.WithCancelCause(context.Background())
+	return w
+}
+
+// arm subscribes a new watch and does its first read.
+func (r *Registry) arm(ctx context.Context, w *Watch) (State, error) {
+	r.subscribe(w)
+	if err := w.lane.baseline(ctx, w); err != nil {
+		w.Remove()
+		var failure *session.Error
+		if errors.As(err, &failure) {
+			renamed := *failure
+			renamed.Path = w.Path // without the chroot
+			return State{}, &renamed
+		}
+		return State{}, err
+	}
+	if known := w.nodes[w.root]; known != nil {
+		return known.State, nil
+	}
+	return State{}, nil
+}
+
+// subscribe puts w on a lane. Before 3.9 a session has one mode per path, and a recursive watch
+// cannot stand in for a child watch, since it is not told of unreadable children.
+// So those two never share a path on one session.
+func (r *Registry) subscribe(w *Watch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	chosen := slices.IndexFunc(r.lanes, func(l *lane) bool { return l.holds(w.root, w.sameClass) })
+	if chosen < 0 {
+		chosen = slices.IndexFunc(r.lanes, func(l *lane) bool { return !l.holds(w.root, w.clashes) })
+	}
+	if chosen < 0 {
+		chosen = len(r.lanes)
+		r.lanes = append(r.lanes, newLane(r.session.Sibling(), r.limits))
+	}
+	r.lanes[chosen].subscribe(w)
+}
+
+func (w *Watch) sameClass(other *Watch) bool {
+	return w.Kind == Subtree && other.Kind == Subtree || w.Kind.HasChildren() && other.Kind.HasChildren()
+}
+
+func (w *Watch) clashes(other *Watch) bool {
+	return w.Kind == Subtree && other.Kind.HasChildren() || w.Kind.HasChildren() && other.Kind == Subtree
+}
+
+func (r *Registry) currentLanes() []*lane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lanes
+}
+
+// List returns the live watches, oldest first. Triggers are not among them.
+func (r *Registry) List() []*Watch {
+	var watches []*Watch
+	for _, l := range r.currentLanes() {
+		watches = append(watches, l.selectWatches(func(w *Watch) bool { return w.ID != 0 && !w.spent() })...)
+	}
+	slices.SortFunc(watches, func(a, b *Watch) int { return cmp.Compare(a.ID, b.ID) })
+	return watches
+}
+
+// Count returns the number of live watches. It is cheap enough for the prompt.
+func (r *Registry) Count() int {
+	count := 0
+	for _, l := range r.currentLanes() {
+		l.mu.Lock()
+		count += l.numbered
+		l.mu.Unlock()
+	}
+	return count
+}
+
+// Flush waits until the events that our own writes have caused so far are delivered.
+func (r *Registry) Flush(ctx context.Context) {
+	for i, l := range r.currentLanes() {
+		if link := l.session.Status().Link; i > 0 && link != nil {
+			// Another session's notifications are not ordered with our replies. A failure is a gap.
+			_ = link.Sync(ctx, "/")
+		}
+		l.flush(ctx)
+	}
+}
+
+// Reread reads every watched node again, as is needed when new credentials may reveal more.
+func (r *Registry) Reread() {
+	for _, l := range r.currentLanes() {
+		l.mu.Lock()
+		l.eachWatch(l.markStale)
+		l.mu.Unlock()
+	}
+}
+
+// Close ends every watch. Closing the session then takes them off the server.
+func (r *Registry) Close() {
+	for _, l := range r.currentLanes() {
+		l.close()
+	}
+}
