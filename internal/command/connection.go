@@ -1,0 +1,18 @@
+package command
+
+import (
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+)
+
+// Connection is a session with everything that ends when it is closed.
+type Connection struct {
+	Session *session.Session
+	Watches *watch.Registry
+	// DefaultACL goes on every node that is made without one of its own.
+	DefaultACL []session.ACL
+	// Name is what the prompt calls the connection, and NameStyle how it colours that.
+	Name      string
+	NameStyle output.Style
+}

@@ -1,0 +1,118 @@
+package command
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+	"zksh/internal/zpath"
+)
+
+// Mode is where the running command came from.
+type Mode int
+
+const (
+	AtPrompt   Mode = iota
+	OneCommand      // the program's arguments
+	Piped           // stdin; goes on after an error
+	InScript        // --script or source; stops at an error
+)
+
+// Terminal is the operator's end. Away from the prompt, Ask and Secret fail.
+type Terminal interface {
+	Ask(ctx context.Context, question string) (string, error)
+	Secret(ctx context.Context, question string) (string, error)
+	// Status shows one transient line, if stderr is a terminal. "" clears it.
+	Status(line string)
+	// Lend hands the terminal to a child process for the length of run.
+	Lend(run func() error) error
+}
+
+// Host is what the shell does for commands.
+type Host interface {
+	// Run runs a command on behalf of another, with that one's output.
+	Run(ctx context.Context, from *Call, words []string) error
+	// Source runs a script file.
+	Source(ctx context.Context, from *Call, file string) error
+	// Connect closes the connection and opens one to a host list or a profile, or the same again for "".
+	Connect(target string) error
+	// Disconnect releases the locks, ends the watches and closes the session.
+	Disconnect()
+	// DivertSignals hands SIGINT, SIGTERM, SIGHUP and SIGQUIT to the caller, instead of
+	// letting them end the shell, until restore is called.
+	DivertSignals() (signals <-chan os.Signal, restore func())
+	// Announce prints on stderr from any goroutine, in order and without waiting.
+	Announce(output.Record)
+}
+
+// Env is the state that lasts from one command to the next. The prompt and
+// completion use its methods from other goroutines; its fields belong to the running command.
+type Env struct {
+	Table    *Table
+	Host     Host
+	Terminal Terminal
+	Mode     Mode
+	// Stdin is nil where the commands themselves come from it. Stdout and Stderr are for child processes.
+	Stdin, Stdout, Stderr *os.File
+	// Events returns the sink that shows watch events through a printer.
+	Events func(output.Printer) watch.Sink
+	// Background is where events go that outlive their command, whatever it was redirected to.
+	Background output.Printer
+
+	History History
+	// Txn is the open transaction, or nil.
+	Txn              *Txn
+	AssumeYes        bool
+	PermanentWatches bool
+	// WatchesMuted is zkCli's "printwatches off".
+	WatchesMuted atomic.Bool
+
+	directory  atomic.Pointer[string]
+	connection atomic.Pointer[Connection]
+}
+
+// Directory returns the working directory.
+func (e *Env) Directory() string {
+	if directory := e.directory.Load(); directory != nil {
+		return *directory
+	}
+	return zpath.Root
+}
+
+// SetDirectory changes the working directory.
+func (e *Env) SetDirectory(path string) { e.directory.Store(&path) }
+
+// Connection returns the current connection, which may be a closed one.
+func (e *Env) Connection() *Connection { return e.connection.Load() }
+
+// SetConnection replaces the connection.
+func (e *Env) SetConnection(connection *Connection) { e.connection.Store(connection) }
+
+// Session returns the current connection's session.
+func (e *Env) Session() *session.Session { return e.Connection().Session }
+
+// Watches returns the current connection's watches.
+func (e *Env) Watches() *watch.Registry { return e.Connection().Watches }
+
+// History holds the commands of this run, numbered from 0 as in zkCli.
+type History struct {
+	Entries []HistoryEntry
+	// Saved returns the prompt's saved history. It is nil elsewhere.
+	Saved func() []string
+}
+
+// HistoryEntry is one command.
+type HistoryEntry struct {
+	Shown string // as typed, without secrets
+	Words []string
+}
+
+// Txn gathers the steps of a transaction until commit.
+type Txn struct {
+	Steps []session.Step
+	// Doomed means that a command in a script has failed since txn, so commit must write nothing.
+	Doomed bool
+}

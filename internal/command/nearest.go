@@ -1,0 +1,61 @@
+package command
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// longestName is more than any name has, so a longer word is nobody's typo.
+const longestName = 40
+
+// DidYouMean returns a suggestion to append to a message, or "" if no name is close.
+func DidYouMean(typed string, names []string) string {
+	if name := nearest(typed, names); name != "" {
+		return fmt.Sprintf(" (did you mean %s?)", name)
+	}
+	return ""
+}
+
+func nearest(typed string, names []string) string {
+	if len(typed) > longestName {
+		return ""
+	}
+	bare := func(name string) string { return strings.ToLower(strings.TrimLeft(name, "-")) }
+	best, bestDistance := "", min(len(bare(typed))/3+1, len(bare(typed)), 3)
+	for _, name := range names {
+		if distance := editDistance(bare(typed), bare(name)); distance < bestDistance {
+			best, bestDistance = name, distance
+		}
+	}
+	return best
+}
+
+// editDistance counts insertions, deletions, replacements and swaps of neighbours.
+func editDistance(a, b string) int {
+	cost := make([][]int, len(a)+1)
+	for i := range cost {
+		cost[i] = make([]int, len(b)+1)
+		for j := range cost[i] {
+			if i == 0 || j == 0 {
+				cost[i][j] = i + j
+				continue
+			}
+			replace := cost[i-1][j-1]
+			if a[i-1] != b[j-1] {
+				replace++
+			}
+			cost[i][j] = min(replace, cost[i-1][j]+1, cost[i][j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				cost[i][j] = min(cost[i][j], cost[i-2][j-2]+1)
+			}
+		}
+	}
+	return cost[len(a)][len(b)]
+}
+
+// excerpt keeps a pasted value from filling an error message.
+func excerpt(word string) string {
+	return runewidth.Truncate(word[:min(len(word), 8*longestName)], longestName, "…")
+}

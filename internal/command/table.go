@@ -1,0 +1,104 @@
+package command
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"zksh/internal/acl"
+	"zksh/internal/syntax"
+)
+
+// Table is the set of commands.
+type Table struct {
+	commands []*Command
+}
+
+// NewTable orders the commands by family and name.
+func NewTable(commands []*Command) *Table {
+	sorted := slices.Clone(commands)
+	slices.SortFunc(sorted, func(a, b *Command) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(Families, a.Family), slices.Index(Families, b.Family)),
+			cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)))
+	})
+	return &Table{commands: sorted}
+}
+
+// All returns the commands in the order of the reference.
+func (t *Table) All() []*Command { return t.commands }
+
+// Names returns every name and alias.
+func (t *Table) Names() []string {
+	var names []string
+	for _, c := range t.commands {
+		names = append(append(names, c.Name), c.Aliases...)
+	}
+	return names
+}
+
+// Find returns the command with that name or alias, or nil.
+func (t *Table) Find(name string) *Command {
+	for _, c := range t.commands {
+		if c.Name == name || slices.Contains(c.Aliases, name) {
+			return c
+		}
+	}
+	return nil
+}
+
+// Lookup is Find with an error that suggests the nearest name.
+func (t *Table) Lookup(name string) (*Command, error) {
+	if c := t.Find(name); c != nil {
+		return c, nil
+	}
+	advice := cmp.Or(DidYouMean(name, t.Names()), ` ("help" lists the commands)`)
+	return nil, &Failure{Name: "UnknownCommand", Status: StatusUnknownCommand, Message: "Command not found: " + excerpt(name) + advice}
+}
+
+// Intended returns the command that a name stands for, allowing for a typo, or nil.
+func (t *Table) Intended(name string) *Command {
+	if c := t.Find(name); c != nil {
+		return c
+	}
+	return t.Find(nearest(name, t.Names()))
+}
+
+// Redact returns a statement's text as it may be kept in history. A secret is cut off, so that
+// running the entry asks for it; that holds for a mistyped command name too.
+func (t *Table) Redact(statement syntax.Statement) string {
+	for i, word := range statement.Words {
+		c := t.Intended(word.Text)
+		if c == nil {
+			break
+		}
+		if secret := c.secretIndex(); secret >= 0 {
+			kept := statement.Words[i:min(i+1+secret, len(statement.Words))]
+			// With the scheme forgotten, the secret stands earlier.
+			if early := slices.IndexFunc(kept, func(w syntax.Word) bool { return strings.Contains(w.Text, ":") }); early > 0 {
+				kept = kept[:early]
+			}
+			return statement.Text[:kept[len(kept)-1].End]
+		}
+		if !c.Wraps {
+			break
+		}
+	}
+	return redactACLs(statement)
+}
+
+func redactACLs(statement syntax.Statement) string {
+	var text strings.Builder
+	copied := 0
+	for _, word := range statement.Words {
+		if !strings.Contains(word.Text, "auth:") {
+			continue
+		}
+		if _, notACL := acl.Parse(strings.TrimPrefix(word.Text, "--acl=")); notACL != nil && !strings.HasPrefix(word.Text, "auth:") {
+			continue
+		}
+		text.WriteString(statement.Text[copied:word.Start] + syntax.QuoteAs(acl.Redact(word.Text), word.Quote, false))
+		copied = word.End
+	}
+	return text.String() + statement.Text[copied:]
+}

@@ -1,0 +1,114 @@
+package output
+
+import (
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"zksh/internal/value"
+)
+
+const columnGap = 2
+
+// Cell is one field of a table.
+type Cell struct {
+	Text  string
+	Style Style
+	Right bool // aligned to the right, as numbers are
+}
+
+// Cells makes plain cells.
+func Cells(texts ...string) []Cell {
+	cells := make([]Cell, len(texts))
+	for i, text := range texts {
+		cells[i].Text = text
+	}
+	return cells
+}
+
+func cellWidth(text string) int { return runewidth.StringWidth(value.Escape(text)) }
+
+// Table aligns the rows under the headings. For a pipe it leaves the headings
+// out and separates the fields, escaped, by tabs.
+func (p *Page) Table(headings []string, rows [][]Cell) {
+	if !p.Terminal {
+		for _, row := range rows {
+			fields := make([]string, len(row))
+			for i, cell := range row {
+				fields[i] = value.Escape(cell.Text)
+			}
+			p.Line(strings.Join(fields, "\t"))
+		}
+		return
+	}
+	if len(rows) > 0 && len(headings) > 0 {
+		top := make([]Cell, len(headings))
+		for i, heading := range headings {
+			top[i] = Cell{Text: heading, Style: Faint, Right: rows[0][i].Right}
+		}
+		rows = append([][]Cell{top}, rows...)
+	}
+	p.Align(rows)
+}
+
+// Align pads the rows' cells into columns, for a terminal and a pipe alike.
+func (p *Page) Align(rows [][]Cell) {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], cellWidth(cell.Text))
+		}
+	}
+	for _, row := range rows {
+		owed := 0 // padding waits for more text, so that no line ends in spaces
+		for i, cell := range row {
+			slack := widths[i] - cellWidth(cell.Text)
+			if cell.Right {
+				owed, slack = owed+slack, 0
+			}
+			if cell.Text != "" {
+				p.Put(Normal, strings.Repeat(" ", owed)).Put(cell.Style, cell.Text)
+				owed = 0
+			}
+			owed += slack + columnGap
+		}
+		p.End()
+	}
+}
+
+// Columns lays names out down and then across, as ls does.
+func (p *Page) Columns(names []string) {
+	widest := 0
+	for _, name := range names {
+		widest = max(widest, cellWidth(name))
+	}
+	across := max((p.Width+columnGap)/(widest+columnGap), 1)
+	rows := make([][]Cell, (len(names)+across-1)/across)
+	for i, name := range names {
+		rows[i%len(rows)] = append(rows[i%len(rows)], Cell{Text: name})
+	}
+	p.Align(rows)
+}
+
+// Diff adds the lines of a diff, each after indent. A positive width cuts the longer ones.
+func (p *Page) Diff(changes []value.Change, indent string, width int) {
+	for _, change := range changes {
+		style, sign := Normal, " "
+		switch change.Op {
+		case value.Removed:
+			style, sign = Bad, "-"
+		case value.Added:
+			style, sign = Good, "+"
+		case value.Hunk:
+			style, sign = Faint, ""
+		}
+		line := sign + change.Text
+		if width > 0 {
+			line = runewidth.Truncate(line, max(width-len(indent), 1), "…")
+		}
+		p.Put(Normal, indent).Put(style, line).End()
+	}
+}

@@ -1,0 +1,92 @@
+// Package output turns records into text for a pipe, text for a terminal, or JSON.
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"zksh/internal/value"
+)
+
+// Record is a result. Render writes its text; its JSON is what encoding/json makes of it.
+type Record interface {
+	Render(*Page)
+}
+
+// Style is how text is coloured on a terminal that has colour.
+type Style int
+
+const (
+	Normal Style = iota
+	Faint
+	Strong
+	Good
+	Caution
+	Bad
+	Accent
+)
+
+var attributes = [...]color.Attribute{
+	Faint: color.Faint, Strong: color.Bold, Good: color.FgGreen,
+	Caution: color.FgYellow, Bad: color.FgRed, Accent: color.FgCyan,
+}
+
+// Paint colours text that is already safe to show.
+func (s Style) Paint(text string) string {
+	if s == Normal || text == "" {
+		return text
+	}
+	paint := color.New(attributes[s])
+	paint.EnableColor()
+	return paint.Sprint(text)
+}
+
+// Page is the text of a record. On a terminal, everything put on it is escaped.
+type Page struct {
+	// Terminal selects the readable form. Otherwise the form is zkCli's, for programs.
+	Terminal bool
+	// Width is the terminal's, in cells.
+	Width int
+
+	color bool
+	text  bytes.Buffer
+}
+
+// Put adds text to the current line.
+func (p *Page) Put(style Style, text string) *Page {
+	if p.Terminal {
+		text = value.Escape(text)
+	}
+	if p.color {
+		text = style.Paint(text)
+	}
+	p.text.WriteString(text)
+	return p
+}
+
+// End ends the current line.
+func (p *Page) End() { p.text.WriteByte('\n') }
+
+// Line adds plain text and ends the line.
+func (p *Page) Line(text string) { p.Put(Normal, text).End() }
+
+// Linef is Line with formatting.
+func (p *Page) Linef(format string, operands ...any) { p.Line(fmt.Sprintf(format, operands...)) }
+
+// Bytes adds data exactly as it is. A terminal gets it escaped, but for newlines and tabs.
+func (p *Page) Bytes(data []byte) *Page {
+	if p.Terminal {
+		p.text.WriteString(value.EscapeBlock(string(data)))
+	} else {
+		p.text.Write(data)
+	}
+	return p
+}
+
+// Block adds text of any number of lines, and ends the last if it is open.
+func (p *Page) Block(text string) {
+	p.Bytes([]byte(strings.TrimSuffix(text, "\n"))).End()
+}

@@ -1,0 +1,108 @@
+package output
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+
+	"zksh/internal/value"
+)
+
+// Stream is stdout, stderr, or what stands in for one. Its Writer must be safe for concurrent use.
+type Stream struct {
+	Writer   io.Writer
+	Terminal bool
+	Color    bool
+	// Width returns the terminal's current width. It is nil for anything else.
+	Width func() int
+}
+
+const defaultWidth = 80
+
+func (s Stream) page() *Page {
+	page := &Page{Terminal: s.Terminal, color: s.Color, Width: defaultWidth}
+	if s.Width != nil {
+		page.Width = s.Width()
+	}
+	return page
+}
+
+// Printer sends results to stdout and everything else to stderr. Each call is one write.
+type Printer struct {
+	Stdout, Stderr Stream
+	JSON           bool
+}
+
+// Readable reports whether results are shown in the form for people.
+func (p Printer) Readable() bool { return p.Stdout.Terminal && !p.JSON }
+
+// Emit prints a result.
+func (p Printer) Emit(record Record) error { return write(p.Stdout, p.JSON, []Record{record}) }
+
+// EmitAll prints many results with one write.
+func EmitAll[R Record](p Printer, records []R) error { return write(p.Stdout, p.JSON, records) }
+
+// Remark prints a record whose text belongs on stderr, as zkCli's "Created" does.
+// As JSON it is a result like any other.
+func (p Printer) Remark(record Record) error {
+	if p.JSON {
+		return p.Emit(record)
+	}
+	p.Report(record)
+	return nil
+}
+
+// Report prints a record on stderr. If that fails there is nowhere left to say so.
+func (p Printer) Report(record Record) { _ = write(p.Stderr, p.JSON, []Record{record}) }
+
+// Say prints a message for the operator on stderr.
+func (p Printer) Say(style Style, message string) {
+	p.Report(Notice{Kind: "info", Message: message, Style: style})
+}
+
+// Warn prints a warning on stderr.
+func (p Printer) Warn(message string) {
+	p.Report(Notice{Kind: "warning", Message: message, Style: Caution})
+}
+
+func write[R Record](stream Stream, asJSON bool, records []R) error {
+	page := stream.page()
+	for _, record := range records {
+		if !asJSON {
+			record.Render(page)
+		} else if err := page.encode(record); err != nil {
+			return err
+		}
+	}
+	if page.text.Len() == 0 {
+		return nil
+	}
+	_, err := stream.Writer.Write(page.text.Bytes())
+	return err
+}
+
+func (p *Page) encode(record Record) error {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(record); err != nil {
+		return err
+	}
+	if p.Terminal {
+		// JSON allows C1 controls and bidi overrides unescaped.
+		p.text.WriteString(value.EscapeBlock(line.String()))
+	} else {
+		p.text.WriteString(line.String())
+	}
+	return nil
+}
+
+// Notice is a message on stderr that is no error.
+type Notice struct {
+	// Kind is info, warning, or the name of a state such as suspended.
+	Kind    string `json:"notice"`
+	Message string `json:"message"`
+	Style   Style  `json:"-"`
+}
+
+func (n Notice) Render(page *Page) { page.Put(n.Style, value.Escape(n.Message)).End() }
