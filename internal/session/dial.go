@@ -132,9 +132,14 @@ func discard(conn *wire.Conn, asked wire.Ticket) {
 	conn.Close()
 }
 
+// Dial opens a socket to a server's client port.
+func (c Config) Dial(ctx context.Context, host string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", host)
+}
+
 // handshake connects to one host and logs in, so that no request can overtake the credentials.
 func (s *core) handshake(ctx context.Context, host string, ticket wire.Ticket, onEvent func(wire.Event)) (*wire.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", host)
+	socket, err := s.config.Dial(ctx, host)
 	if err != nil {
 		return nil, err
 	}
