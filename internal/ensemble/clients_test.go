@@ -1,0 +1,49 @@
+package ensemble
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"zksh/internal/session"
+	"zksh/internal/zktest"
+)
+
+func TestMain(m *testing.M) { os.Exit(zktest.Main(m)) }
+
+func configFor(hosts ...string) session.Config {
+	return session.Config{Address: session.Address{Hosts: hosts}, ConnectTimeout: time.Minute}
+}
+
+func TestClientsListsThoseOfTheServersThatAnswer(t *testing.T) {
+	server, dead := zktest.Server(t), zktest.DeadAddr(t)
+	id := zktest.Client(t, server).SessionID()
+
+	clients, err := Clients(t.Context(), configFor(dead, server))
+	if err == nil || err.Error() != dead+": connection refused" || errors.Is(err, ErrRefused) {
+		t.Errorf("error = %v, want the dead host named", err)
+	}
+	i := slices.IndexFunc(clients, func(c Client) bool { return c.SessionID == id })
+	if i < 0 {
+		t.Fatalf("session %#x is not among %+v", id, clients)
+	}
+	if c := clients[i]; c.Server != server || !strings.HasPrefix(c.Address, "127.0.0.1:") || c.Timeout != 30*time.Second || c.Since.IsZero() {
+		t.Errorf("client = %+v", c)
+	}
+}
+
+func TestParseClients(t *testing.T) {
+	text := " /[0:0:0:0:0:0:0:1]:5000[1](queued=0,sid=0xff00000000000001,lop=PING,est=1000,to=4000,lzxid=0xffffffffffffffff)\r\n" +
+		" app.example/10.0.0.7:5001[1](queued=0,sid=0x2)\n" +
+		" /10.0.0.8:5002[0](queued=0,recved=1,sent=0)\n\n"
+	want := []Client{
+		{SessionID: -0xffffffffffffff, Address: "[0:0:0:0:0:0:0:1]:5000", Server: "s", Since: time.UnixMilli(1000), Timeout: 4 * time.Second},
+		{SessionID: 2, Address: "10.0.0.7:5001", Server: "s"},
+	}
+	if got := parseClients("s", text); !slices.Equal(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
