@@ -22,6 +22,9 @@ type Address struct {
 // ParseAddress reads HOST[:PORT][,HOST[:PORT]...][/CHROOT].
 func ParseAddress(text string) (Address, error) {
 	var address Address
+	if scheme, _, found := strings.Cut(strings.TrimSpace(text), "://"); found {
+		return Address{}, fmt.Errorf("bad host list %q: write it without %s://", text, scheme)
+	}
 	hosts, chroot, _ := strings.Cut(strings.TrimSpace(text), "/")
 	if chroot != "" {
 		address.Chroot = "/" + chroot
@@ -56,7 +59,7 @@ func parseHost(entry string) (string, error) {
 		withPort += ":" + defaultPort
 	}
 	host, port, err := net.SplitHostPort(withPort)
-	if err != nil || host == "" || strings.ContainsAny(host, " \t") {
+	if err != nil || host == "" || strings.ContainsAny(host, " \t\r\n;") {
 		if _, notIP := netip.ParseAddr(entry); notIP == nil {
 			return "", fmt.Errorf("bad host %q: put an IPv6 address in brackets, as in [::1]:2181", entry)
 		}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,11 +36,6 @@ func (g *generation) findServer(ctx context.Context, ticket wire.Ticket, failed 
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
 	return backoff.Retry(ctx, func() (*Link, error) {
 		link, err := g.tryHosts(ctx, ticket, shuffled(s.config.Address.Hosts, failed))
-		if ctx.Err() == nil {
-			s.mu.Lock()
-			s.dialFailure = err
-			s.mu.Unlock()
-		}
 		if final(err) {
 			return nil, backoff.Permanent(err)
 		}
@@ -78,8 +74,7 @@ func (g *generation) tryHosts(ctx context.Context, ticket wire.Ticket, hosts []s
 	}
 
 	attempts := make(chan attempt)
-	var failures []string
-	for started := 0; len(failures) < len(hosts); {
+	for started, failed := 0, 0; failed < len(hosts); {
 		var impatient <-chan time.Time
 		if started < len(hosts) {
 			host := hosts[started]
@@ -93,14 +88,34 @@ func (g *generation) tryHosts(ctx context.Context, ticket wire.Ticket, hosts []s
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case outcome := <-attempts:
+			g.session.noteAttempt(outcome)
 			if outcome.err == nil || final(outcome.err) {
 				return outcome.link, outcome.err
 			}
-			failures = append(failures, outcome.host+": "+plainReason(outcome.err))
+			failed++
 		}
 	}
-	slices.Sort(failures)
-	return nil, errors.New(strings.Join(failures, "; "))
+	return nil, NoServer
+}
+
+func (s *core) noteAttempt(outcome attempt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if outcome.err == nil {
+		clear(s.dialFailures)
+	} else {
+		s.dialFailures[outcome.host] = plainReason(outcome.err)
+	}
+}
+
+func (s *core) whyNoServer() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var reasons []string
+	for _, host := range s.config.Address.Hosts {
+		reasons = append(reasons, host+": "+cmp.Or(s.dialFailures[host], "no answer"))
+	}
+	return fmt.Sprintf("No connection within %v: %s.", s.config.ConnectTimeout, strings.Join(reasons, "; "))
 }
 
 func (g *generation) tryHost(round context.Context, host string, ticket wire.Ticket, limit time.Duration, attempts chan<- attempt) {

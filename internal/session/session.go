@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -58,15 +57,15 @@ type core struct {
 	credentials []Credential
 	siblings    []*Session
 	abandoned   []wire.Ticket
-	// dialFailure is why the latest round of connection attempts failed.
-	dialFailure error
+	// dialFailures says by host why the latest attempt failed.
+	dialFailures map[string]string
 }
 
 // Open starts connecting in the background and returns at once.
 func Open(config Config) *Session {
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, DefaultConnectTimeout)
-	s := &core{config: config, changed: make(chan struct{}), credentials: slices.Clone(config.Credentials)}
+	s := &core{config: config, changed: make(chan struct{}), credentials: slices.Clone(config.Credentials), dialFailures: map[string]string{}}
 	s.mu.Lock()
 	s.current = startGeneration(s)
 	s.mu.Unlock()
@@ -139,16 +138,6 @@ func (s *Session) await(ctx context.Context, path string, within *generation) (*
 			return nil, &Error{Code: NoServer, Path: path, Detail: s.whyNoServer()}
 		}
 	}
-}
-
-func (s *core) whyNoServer() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	reason := s.config.Address.String() + " did not answer"
-	if s.dialFailure != nil {
-		reason = s.dialFailure.Error()
-	}
-	return fmt.Sprintf("No connection within %v: %s.", s.config.ConnectTimeout, reason)
 }
 
 // Close ends the session on the server, so that its ephemeral nodes go at once.

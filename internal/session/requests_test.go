@@ -1,0 +1,208 @@
+package session_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"zksh/internal/session"
+	"zksh/internal/zktest"
+)
+
+func TestNodeLifeUnderChroot(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	if path := create(t, s, node("/a", "one")); path != "/a" {
+		t.Errorf("created %q", path)
+	}
+	stat, err := s.Set(ctx, "/a", []byte("two"), 0)
+	check(t, err)
+	if found := get(t, s, "/a"); string(found.Data) != "two" || found.Stat != stat || stat.Version != 1 {
+		t.Errorf("read %+v after a set that gave %+v", found, stat)
+	}
+	outside, _, err := zktest.Client(t, zktest.Server(t)).Get(s.Config().Address.Chroot + "/a")
+	if err != nil || string(outside) != "two" {
+		t.Errorf("another client reads %q, %v", outside, err)
+	}
+	_, err = s.SetACL(ctx, "/a", zk.WorldACL(zk.PermRead), session.AnyVersion)
+	check(t, err)
+	if found, err := s.GetACL(ctx, "/a"); err != nil || !slices.Equal(found.ACL, zk.WorldACL(zk.PermRead)) {
+		t.Errorf("ACL %v, %v", found.ACL, err)
+	}
+	check(t, s.Sync(ctx, "/"))
+	check(t, s.Delete(ctx, "/a", 1))
+	_, err = s.Stat(ctx, "/a")
+	wantCode(t, err, session.NoNode)
+	if err.Error() != "Node does not exist: /a" {
+		t.Errorf("message %q", err)
+	}
+}
+
+func TestNullAndEmptyValuesDiffer(t *testing.T) {
+	s := open(t)
+	create(t, s, session.NewNode{Path: "/null", ACL: session.OpenACL()})
+	create(t, s, node("/empty", ""))
+	reads := []session.Read{{Kind: session.ReadData, Path: "/null"}, {Kind: session.ReadData, Path: "/empty"}}
+	check(t, s.ReadEach(t.Context(), reads, func(i int, batched session.Node, err error) error {
+		if single := get(t, s, reads[i].Path); (single.Data == nil) != (i == 0) || (batched.Data == nil) != (i == 0) {
+			t.Errorf("%s reads as %#v, and in a batch as %#v", reads[i].Path, single.Data, batched.Data)
+		}
+		return err
+	}))
+}
+
+func TestKindsOfNode(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	for want, kind := range map[string]session.NewNode{
+		"/0":  {Path: "/", Sequential: true},
+		"/s0": {Path: "/s", Sequential: true, Ephemeral: true},
+		"/c":  {Path: "/c", Container: true},
+		"/t":  {Path: "/t", TTL: time.Hour},
+		"/u0": {Path: "/u", TTL: time.Hour, Sequential: true},
+	} {
+		kind.ACL = session.OpenACL()
+		if path := create(t, s, kind); !strings.HasPrefix(path, want) {
+			t.Errorf("%+v made %s", kind, path)
+		}
+	}
+	if count, err := s.Descendants(ctx, "/"); count != 5 || err != nil {
+		t.Errorf("%d descendants, %v", count, err)
+	}
+	if paths, err := s.Ephemerals(ctx, "/"); len(paths) != 1 || !strings.HasPrefix(paths[0], "/s0") {
+		t.Errorf("ephemerals %v, %v", paths, err)
+	}
+	made, err := s.CreateParents(ctx, "/c/x/y/z", node("", ""))
+	if err != nil || !slices.Equal(made, []string{"/c/x", "/c/x/y"}) {
+		t.Errorf("made %v, %v", made, err)
+	}
+}
+
+func TestRefusalsAreTyped(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	create(t, s, node("/a", ""))
+	create(t, s, ephemeral("/a/e"))
+	create(t, s, session.NewNode{Path: "/secret", ACL: zk.DigestACL(zk.PermAll, "other", "word")})
+	wantCode(t, s.Delete(ctx, "/a", session.AnyVersion), session.NotEmpty)
+	wantCode(t, s.Delete(ctx, "/a/e", 7), session.BadVersion)
+	for code, refused := range map[session.Code]session.NewNode{
+		session.NodeExists:              node("/a", ""),
+		session.NoNode:                  node("/x/y", ""),
+		session.NoChildrenForEphemerals: node("/a/e/x", ""),
+		session.NoAuth:                  node("/secret/x", ""),
+		session.InvalidACL:              {Path: "/b"},
+		session.BadArguments:            node("/\U0001F600", ""),
+	} {
+		_, err := s.Create(ctx, refused)
+		wantCode(t, err, code)
+		if session.Uncertain(err) || session.Unreachable(err) {
+			t.Errorf("%v is an answer", err)
+		}
+	}
+}
+
+func TestMulti(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	results, err := s.Multi(ctx, []session.Step{
+		session.CreateStep(node("/a", "")),
+		session.SetStep("/a", []byte("x"), 0),
+		session.CheckStep("/a", 1),
+		session.CreateStep(node("/b", "")),
+		session.DeleteStep("/b", 0),
+	})
+	if err != nil || len(results) != 5 || results[0].Path != "/a" || results[1].Stat.Version != 1 {
+		t.Fatalf("%+v, %v", results, err)
+	}
+	_, err = s.Multi(ctx, []session.Step{
+		session.SetStep("/a", []byte("y"), 1),
+		session.DeleteStep("/missing", 0),
+		session.CreateStep(node("/c", "")),
+	})
+	wantCode(t, err, session.NoNode)
+	if failed, ok := errors.AsType[*session.StepError](err); !ok || failed.Index != 1 || !strings.HasSuffix(err.Error(), " /missing") {
+		t.Errorf("got %#v", err)
+	}
+	if found := get(t, s, "/a"); string(found.Data) != "x" {
+		t.Errorf("a failed transaction wrote %q", found.Data)
+	}
+}
+
+func TestReadEachGoesOnAfterACut(t *testing.T) {
+	s, proxy := openProxied(t)
+	var steps []session.Step
+	var reads []session.Read
+	for i := range 2000 {
+		path := fmt.Sprint("/", i)
+		if i%7 != 0 {
+			steps = append(steps, session.CreateStep(node(path, path)))
+		}
+		reads = append(reads, session.Read{Kind: session.ReadData, Path: path})
+	}
+	_, err := s.Multi(t.Context(), steps)
+	check(t, err)
+	visited := 0
+	check(t, s.ReadEach(t.Context(), reads, func(i int, found session.Node, err error) error {
+		if i != visited || errors.Is(err, session.NoNode) != (i%7 == 0) || err == nil && string(found.Data) != reads[i].Path {
+			t.Fatalf("visit %d is of %d: %q, %v", visited, i, found.Data, err)
+		}
+		if visited++; visited == 50 {
+			proxy.Cut()
+		}
+		return nil
+	}))
+	if visited != len(reads) {
+		t.Errorf("visited %d", visited)
+	}
+}
+
+func TestOversizedValue(t *testing.T) {
+	s, proxy := openProxied(t)
+	ctx := t.Context()
+	create(t, s, ephemeral("/a"))
+	fits := bytes.Repeat([]byte("x"), 1_000_000)
+	_, err := s.Set(ctx, "/a", fits, session.AnyVersion)
+	check(t, err)
+
+	_, err = s.Set(ctx, "/a", make([]byte, session.MaxValue+1<<20), session.AnyVersion)
+	wantCode(t, err, session.TooLarge)
+	if proxy.Requests(opSetData) != 1 || session.Uncertain(err) {
+		t.Errorf("a value over our own limit was sent: %v", err)
+	}
+	for _, size := range []int{session.DefaultMaxBuffer - 10, 2 << 20} {
+		_, err = s.Set(ctx, "/a", make([]byte, size), session.AnyVersion)
+		wantCode(t, err, session.TooLarge)
+		if !bytes.Equal(get(t, s, "/a").Data, fits) {
+			t.Errorf("the value changed")
+		}
+	}
+}
+
+func TestWatchEventsCarryTheServerPath(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	heard := observe(s)
+	check(t, s.Retry(ctx, "/", func(link *session.Link) error { return link.AddWatches(ctx, []string{"/"}, true) }))
+	create(t, s, node("/a", ""))
+	check(t, s.Retry(ctx, "/", func(link *session.Link) error { return link.RemoveWatches(ctx, "/", session.AllWatches) }))
+	create(t, s, node("/b", ""))
+	heard.mu.Lock()
+	defer heard.mu.Unlock()
+	if want := []session.Event{{Type: session.NodeCreated, ServerPath: s.Config().Address.Chroot + "/a"}}; !slices.Equal(heard.events, want) {
+		t.Errorf("heard %v", heard.events)
+	}
+}
+
+func TestRefusedCredentialIsNotKept(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	create(t, s, ephemeral("/mine"))
+	wantCode(t, s.AddAuth(ctx, session.Credential{Scheme: "nosuch", Secret: "x"}), session.AuthFailed)
+	check(t, s.AddAuth(ctx, session.Credential{Scheme: "digest", Secret: "ann:word"}))
+	get(t, s, "/mine")
+	identities, err := s.WhoAmI(ctx)
+	if !slices.Contains(identities, session.Identity{Scheme: "digest", User: "ann"}) || len(s.Credentials()) != 1 {
+		t.Errorf("identities %v, %v; kept %v", identities, err, s.Credentials())
+	}
+}
