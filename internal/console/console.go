@@ -31,12 +31,14 @@ var (
 // goroutine that calls ReadLine, with none of the screen's locks held.
 type Options struct {
 	In, Out *os.File
+	// Plain leaves editing to the terminal driver, even where the console could do it.
+	Plain bool
 	// Color turns on the menu's colours.
 	Color bool
 	// Prefix gives the text before the line. It may hold SGR colour sequences.
 	Prefix func() string
-	// Complete is given the text left of the cursor, and must not block.
-	Complete func(before string) Completion
+	// Complete is given the text on each side of the cursor, and must not block.
+	Complete func(before, after string) Completion
 	// History gives earlier lines, oldest first.
 	History func() []string
 }
@@ -45,6 +47,8 @@ type Options struct {
 type Candidate struct {
 	// Insert replaces the word, and carries its own quoting and trailing space or slash.
 	Insert string
+	// Closing goes right of the cursor, so that typing goes on inside a quote.
+	Closing string
 	// Label and Detail are the menu's two columns.
 	Label, Detail string
 }
@@ -52,10 +56,12 @@ type Candidate struct {
 // Completion describes the word that ends at the cursor.
 type Completion struct {
 	// Start is the byte offset of the word.
-	Start      int
+	Start int
+	// Closing is the part of the word right of the cursor, which is replaced with it.
+	Closing    string
 	Candidates []Candidate
 	// Common replaces the word when several candidates match, unless it is empty.
-	Common string
+	Common Candidate
 	// Loading promises a call to Refresh, which then replays a Tab pressed now.
 	Loading bool
 }
@@ -63,7 +69,7 @@ type Completion struct {
 // request describes one line to read.
 type request struct {
 	prefix   func() string
-	complete func(before string) Completion
+	complete func(before, after string) Completion
 	history  []string
 	// question keeps typeahead from being taken as the line.
 	question bool
@@ -116,7 +122,7 @@ func Open(options Options) *Console {
 		}
 	})
 	c.screen = newScreen(options.Out, options.Color)
-	c.screen.plain = !canEdit(options.Out) || c.tty.makeRaw() != nil
+	c.screen.plain = options.Plain || !canEdit(options.Out) || c.tty.makeRaw() != nil
 	if c.screen.plain {
 		c.reader = newPlainReader(c)
 	} else {

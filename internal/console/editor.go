@@ -133,7 +133,7 @@ func (e *editor) frame() frame {
 	}
 	before, after := e.engine.line()
 	if candidate, selected := e.selection(); selected {
-		before = replaceWord(before, e.completion.Start, candidate.Insert)
+		before, after = e.lineWith(*e.completion, candidate)
 	}
 	return frame{prefix: e.prefix(), before: before, after: after, menu: e.engine.menu}
 }

@@ -136,7 +136,7 @@ func (h *host) takeOrders() {
 	}
 }
 
-func (h *host) complete(before string) console.Completion {
+func (h *host) complete(before, _ string) console.Completion {
 	completion := console.Completion{Start: strings.LastIndexByte(before, ' ') + 1}
 	word := before[completion.Start:]
 	names := []string{"/apple ", "/apricot ", "/avocado/", "/日本語 "}
@@ -160,7 +160,7 @@ func (h *host) complete(before string) console.Completion {
 		}
 	}
 	if word == "/n" {
-		completion.Common = "/node"
+		completion.Common.Insert = "/node"
 	}
 	return completion
 }

@@ -10,17 +10,16 @@ import (
 
 // tab inserts what is certain, and otherwise opens the menu or moves down it.
 func (e *editor) tab() {
-	before, _ := e.engine.line()
-	word, completion := e.completionAt(before)
+	word, completion := e.completionAtCursor()
 	switch {
 	case completion.Loading:
 		e.tabPending = true
 	case len(completion.Candidates) == 0:
 		e.closeMenu()
 	case len(completion.Candidates) == 1:
-		e.finishWord(completion.Start, completion.Candidates[0].Insert)
-	case completion.Common != "" && completion.Common != word:
-		e.finishWord(completion.Start, completion.Common)
+		e.finishWord(completion, completion.Candidates[0])
+	case completion.Common.Insert != "" && completion.Common.Insert != word:
+		e.finishWord(completion, completion.Common)
 	case e.completion == nil:
 		e.openMenu(completion)
 	default:
@@ -29,9 +28,10 @@ func (e *editor) tab() {
 	}
 }
 
-func (e *editor) completionAt(encoded string) (word string, completion Completion) {
-	before := decodeLine(encoded)
-	completion = e.complete(before)
+func (e *editor) completionAtCursor() (word string, completion Completion) {
+	before, after := e.engine.line()
+	before = decodeLine(before)
+	completion = e.complete(before, decodeLine(after))
 	completion.Candidates = completion.Candidates[:min(len(completion.Candidates), maxCandidates)]
 	return before[completion.Start:], completion
 }
@@ -53,7 +53,7 @@ func (e *editor) handleInMenu(k key) bool {
 	case k.code == keyEscape || k.code == keyAbort:
 		e.closeMenu()
 	case selected:
-		e.finishWord(e.completion.Start, candidate.Insert)
+		e.finishWord(*e.completion, candidate)
 		// A space or slash typed from habit is the one that the candidate brought.
 		for _, ending := range []string{" ", "/"} {
 			if rest, typed := strings.CutPrefix(k.text, ending); typed && k.paste == 0 && strings.HasSuffix(candidate.Insert, ending) {
@@ -91,8 +91,7 @@ func (e *editor) filterMenu() {
 	if e.completion == nil {
 		return
 	}
-	before, _ := e.engine.line()
-	_, completion := e.completionAt(before)
+	_, completion := e.completionAtCursor()
 	if completion.Start != e.completion.Start || len(completion.Candidates) == 0 && !completion.Loading {
 		e.closeMenu()
 		return
@@ -129,13 +128,14 @@ func (e *editor) selection() (candidate Candidate, selected bool) {
 	return e.completion.Candidates[e.engine.menu.selected], true
 }
 
-func (e *editor) finishWord(start int, word string) {
+func (e *editor) finishWord(completion Completion, candidate Candidate) {
 	e.closeMenu()
-	before, after := e.engine.line()
-	e.engine.setLine(replaceWord(before, start, word), after)
+	e.engine.setLine(e.lineWith(completion, candidate))
 }
 
-// replaceWord takes and gives encoded text; start and word are the completer's, and are not encoded.
-func replaceWord(before string, start int, word string) string {
-	return encodeLine(decodeLine(before)[:start] + word)
+// lineWith returns the encoded line with the candidate in the place of the word.
+func (e *editor) lineWith(completion Completion, candidate Candidate) (before, after string) {
+	before, after = e.engine.line()
+	before = decodeLine(before)[:completion.Start] + candidate.Insert
+	return encodeLine(before), candidate.Closing + strings.TrimPrefix(after, completion.Closing)
 }

@@ -17,6 +17,15 @@ type Statement struct {
 	Line  int    // where it starts, from 1
 }
 
+// Texts returns the words without their positions.
+func (s Statement) Texts() []string {
+	texts := make([]string, len(s.Words))
+	for i, word := range s.Words {
+		texts[i] = word.Text
+	}
+	return texts
+}
+
 // Lines gathers lines into statements, in linear time. The zero value is ready.
 type Lines struct {
 	text     strings.Builder

@@ -32,7 +32,7 @@ func (s QuoteStyle) holds(text string) bool {
 	case Escaped:
 		return true
 	case None:
-		special := text == "" || text == "|" || text == ">" || text == ">>" || text[0] == '#'
+		special := text == "" || Word{Text: text}.IsRedirect() || text[0] == '#'
 		return !special && openingStyle(text) == None && !strings.Contains(text, " ") && isVisible(text)
 	}
 	_, closing := s.marks()

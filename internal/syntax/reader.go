@@ -43,6 +43,7 @@ func NewReader(r io.Reader) *Reader {
 
 // Next returns the next statement that has words, as soon as its last line has
 // arrived. The error is an *Error, or io.EOF at the end and after a fatal one.
+// With an error that is not fatal the words come back too, but must not run.
 func (r *Reader) Next() (Statement, error) {
 	for !r.done {
 		line, err := r.readLine()
@@ -60,7 +61,7 @@ func (r *Reader) Next() (Statement, error) {
 				return Statement{}, &Error{Line: start + r.lines.openedOn, Fatal: true, Err: err}
 			}
 		case err != nil:
-			return Statement{}, &Error{Line: start, Err: err}
+			return statement, &Error{Line: start, Err: err}
 		case len(statement.Words) > 0:
 			return statement, nil
 		}

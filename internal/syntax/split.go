@@ -14,6 +14,11 @@ type Word struct {
 	Quote      QuoteStyle
 }
 
+// IsRedirect reports whether the word, at the prompt, sends the output elsewhere.
+func (w Word) IsRedirect() bool {
+	return w.Quote == None && (w.Text == "|" || w.Text == ">" || w.Text == ">>")
+}
+
 // ErrIncomplete reports a quote that is still open.
 var ErrIncomplete = errors.New("a quote is not closed")
 
