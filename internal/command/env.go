@@ -3,9 +3,11 @@ package command
 import (
 	"context"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"zksh/internal/output"
+	"zksh/internal/sandbox"
 	"zksh/internal/session"
 	"zksh/internal/watch"
 	"zksh/internal/zpath"
@@ -39,6 +41,8 @@ type Host interface {
 	Source(ctx context.Context, from *Call, file string) error
 	// Connect closes the connection and opens one to a host list or a profile, or the same again for "".
 	Connect(target string) error
+	// Open opens a further session, to a host list or a profile. The caller closes it.
+	Open(target string) (*session.Session, error)
 	// Disconnect releases the locks, ends the watches and closes the session.
 	Disconnect()
 	// DivertSignals hands SIGINT, SIGTERM, SIGHUP and SIGQUIT to the caller, instead of
@@ -55,8 +59,18 @@ type Env struct {
 	Host     Host
 	Terminal Terminal
 	Mode     Mode
-	// Stdin is nil where the commands themselves come from it. Stdout and Stderr are for child processes.
-	Stdin, Stdout, Stderr *os.File
+	// Interactive means that there is a prompt, also while it sources a script.
+	Interactive bool
+	// Stdin is nil where the commands themselves come from it.
+	Stdin *os.File
+	// ChildStdin, Stdout and Stderr are for child processes. ChildStdin is nil where a script comes from stdin.
+	ChildStdin, Stdout, Stderr *os.File
+	// Refresh redraws the prompt, if there is one. Any goroutine may call it.
+	Refresh func()
+	// Tasks counts goroutines that end with the watches, and that leaving waits for.
+	Tasks sync.WaitGroup
+	// Sandbox holds the servers that --sandbox started, or is nil.
+	Sandbox *sandbox.Ensemble
 	// Events returns the sink that shows watch events through a printer.
 	Events func(output.Printer) watch.Sink
 	// Background is where events go that outlive their command, whatever it was redirected to.
@@ -97,22 +111,11 @@ func (e *Env) Session() *session.Session { return e.Connection().Session }
 // Watches returns the current connection's watches.
 func (e *Env) Watches() *watch.Registry { return e.Connection().Watches }
 
-// History holds the commands of this run, numbered from 0 as in zkCli.
-type History struct {
-	Entries []HistoryEntry
-	// Saved returns the prompt's saved history. It is nil elsewhere.
-	Saved func() []string
-}
-
-// HistoryEntry is one command.
-type HistoryEntry struct {
-	Shown string // as typed, without secrets
-	Words []string
-}
-
 // Txn gathers the steps of a transaction until commit.
 type Txn struct {
 	Steps []session.Step
+	// Connection is the one that the steps were meant for.
+	Connection *Connection
 	// Doomed means that a command in a script has failed since txn, so commit must write nothing.
 	Doomed bool
 }

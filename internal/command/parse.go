@@ -3,6 +3,8 @@ package command
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,6 +118,10 @@ func (c *Call) normalize(value Value, label, word string) (string, error) {
 	switch value.Kind {
 	case Path:
 		return c.Resolve(word)
+	case File:
+		if c.Mode != OneCommand {
+			return ExpandHome(word), nil
+		}
 	case Number:
 		if _, err := strconv.ParseInt(word, 10, 32); err != nil {
 			return "", c.Command.usageError("%s must be a whole number that fits 32 bits, not %q", label, excerpt(word))
@@ -143,6 +149,15 @@ func (c *Call) Resolve(typed string) (string, error) {
 		return zpath.ResolveStrict(c.Directory(), typed)
 	}
 	return zpath.Resolve(c.Directory(), typed)
+}
+
+// ExpandHome does for a local file name what a system shell would have done with a leading "~/".
+func ExpandHome(name string) string {
+	rest, found := strings.CutPrefix(name, "~/")
+	if home, err := os.UserHomeDir(); found && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return name
 }
 
 // ParseDuration reads a duration such as 500ms or 1h30m. A bare number is seconds.

@@ -93,6 +93,20 @@ func (p *Page) Columns(names []string) {
 	p.Align(rows)
 }
 
+// Paragraph wraps prose to the width, each line after indent.
+func (p *Page) Paragraph(indent, text string) {
+	const readableWidth = 100
+	line := ""
+	for word := range strings.FieldsSeq(text) {
+		if line != "" && len(indent)+cellWidth(line+" "+word) >= min(p.Width, readableWidth) {
+			p.Line(indent + line)
+			line = ""
+		}
+		line = strings.TrimPrefix(line+" "+word, " ")
+	}
+	p.Line(indent + line)
+}
+
 // Diff adds the lines of a diff, each after indent. A positive width cuts the longer ones.
 func (p *Page) Diff(changes []value.Change, indent string, width int) {
 	for _, change := range changes {

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"strings"
@@ -19,12 +20,16 @@ type Stream struct {
 
 const defaultWidth = 80
 
-func (s Stream) page() *Page {
-	page := &Page{Terminal: s.Terminal, color: s.Color, Width: defaultWidth}
-	if s.Width != nil {
-		page.Width = s.Width()
+// Columns is the width to lay text out for.
+func (s Stream) Columns() int {
+	if s.Width == nil {
+		return defaultWidth
 	}
-	return page
+	return cmp.Or(max(s.Width(), 0), defaultWidth)
+}
+
+func (s Stream) page() *Page {
+	return &Page{Terminal: s.Terminal, color: s.Color, Width: s.Columns()}
 }
 
 // Printer sends results to stdout and everything else to stderr. Each call is one write.

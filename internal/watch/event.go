@@ -63,6 +63,8 @@ type Event struct {
 	// children that Added and Removed do not show.
 	Skipped        int
 	Added, Removed []string
+	// Opening marks the Initial events that a permanent watch starts with.
+	Opening bool
 	// Nodes is the size of the subtree, in each of the Initial events that a subtree watch starts with.
 	Nodes int
 	// Missed is set in a Gap that comes from a stalled reader rather than from the

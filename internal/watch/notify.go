@@ -3,6 +3,7 @@ package watch
 import (
 	"time"
 
+	"zksh/internal/crash"
 	"zksh/internal/session"
 	"zksh/internal/zpath"
 )
@@ -37,6 +38,10 @@ func (l *lane) onStatus(status session.Status) {
 	}
 	now := time.Now()
 	l.eachWatch(func(w *Watch) {
+		if status.State == session.Closed && status.Cause != nil {
+			// The servers have refused us for good, so the watch must not go on looking alive.
+			crash.Go(func() { l.remove(w, status.Cause) })
+		}
 		if lost && w.Permanent && w.gapAt.IsZero() {
 			w.gapAt = now
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/crash"
 	"zksh/internal/session"
 	"zksh/internal/zpath"
 )
@@ -84,6 +85,14 @@ type Watch struct {
 // Done is closed when the watch has fired its one shot, been removed or failed.
 func (w *Watch) Done() <-chan struct{} { return w.alive.Done() }
 
+// OnEnd has ended called, in a goroutine of its own, once Done is closed.
+func (w *Watch) OnEnd(ended func()) {
+	context.AfterFunc(w.alive, func() {
+		defer crash.Guard()
+		ended()
+	})
+}
+
 // Err says why a watch failed. It is nil for one that is live or ended in the ordinary way.
 func (w *Watch) Err() error {
 	if err := context.Cause(w.alive); err != context.Canceled {
@@ -100,22 +109,24 @@ func (w *Watch) Activity() (events int, last time.Time) {
 }
 
 // Start lets the events flow, beginning with a permanent watch's Initial ones. It is separate
-// from Add so that the caller can first show the state that Add returned.
-func (w *Watch) Start() {
+// from Add so that the caller can first show the state that Add returned. It reports whether the
+// watch is new, rather than an equal one that Add gave back.
+func (w *Watch) Start() (isNew bool) {
 	w.lane.mu.Lock()
 	started := w.started
 	w.lane.mu.Unlock()
 	if started {
-		return
+		return false
 	}
 	if w.Permanent {
 		w.reportInitial()
 	}
 	w.lane.start(w)
+	return true
 }
 
 func (w *Watch) reportInitial() {
-	event := Event{Type: Initial, Time: time.Now()}
+	event := Event{Type: Initial, Time: time.Now(), Opening: true}
 	if len(w.nodes) == 0 {
 		event.New = &State{}
 		w.report(w.root, event)

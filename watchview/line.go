@@ -1,0 +1,133 @@
+package watchview
+
+import (
+	"fmt"
+
+	"github.com/mattn/go-runewidth"
+
+	"zksh/internal/output"
+	"zksh/internal/value"
+	"zksh/internal/watch"
+)
+
+const (
+	clock = "15:04:05.000"
+	// leastRoom is the width that values keep after a long path, even if the line then wraps.
+	leastRoom    = 40
+	maxDiffLines = 20
+	maxNames     = 8
+	indent       = "  "
+)
+
+var typeStyles = [...]output.Style{
+	watch.Initial: output.Faint, watch.Created: output.Good, watch.Changed: output.Caution,
+	watch.Deleted: output.Bad, watch.ChildrenChanged: output.Accent, watch.Gap: output.Bad,
+}
+
+// eventLine is an event for people.
+type eventLine struct{ watch.Event }
+
+// line adds words to a page, and keeps count of the room that is left.
+type line struct {
+	page *output.Page
+	used int
+}
+
+func (l *line) add(style output.Style, word string) {
+	if l.used > 0 {
+		l.page.Put(output.Normal, " ")
+		l.used++
+	}
+	l.page.Put(style, word)
+	l.used += runewidth.StringWidth(word)
+}
+
+func (l *line) room() int { return max(l.page.Width-l.used-2, leastRoom) }
+
+func (e eventLine) Render(page *output.Page) {
+	l := &line{page: page}
+	l.add(output.Faint, e.Time.Format(clock))
+	if e.Opening {
+		l.add(output.Faint, "watching")
+	} else {
+		l.add(typeStyles[e.Type], e.Type.String())
+	}
+	if e.Type != watch.Gap || e.Missed > 0 {
+		l.add(output.Strong, e.Path)
+	}
+	diff := e.describe(l)
+	page.End()
+	page.Diff(diff[:min(len(diff), maxDiffLines)], indent, page.Width)
+	if more := len(diff) - maxDiffLines; more > 0 {
+		page.Put(output.Faint, indent+"… and "+output.Count(more, "more line", "more lines")).End()
+	}
+}
+
+// describe finishes the line, and returns the diff that belongs under it.
+func (e eventLine) describe(l *line) []value.Change {
+	switch kind := e.Watch.Kind; {
+	case e.Type == watch.Gap:
+		l.add(output.Normal, "("+gapReason(e.Event)+")")
+	case e.Type == watch.Deleted && readable(e.Old) && kind.HasData():
+		l.add(output.Faint, "was")
+		l.add(output.Normal, value.Brief(e.Old.Data, l.room()))
+	case e.Type == watch.Deleted:
+	case e.New == nil:
+		l.add(output.Faint, "(could not be read)")
+	case !e.New.Exists:
+		l.add(output.Faint, "(does not exist yet)")
+	case e.New.Unreadable:
+		l.add(output.Bad, "(we may not read it)")
+	case e.Nodes > 0:
+		l.add(output.Faint, "("+output.Count(e.Nodes, "node", "nodes")+")")
+	case e.Type == watch.ChildrenChanged:
+		e.describeChildren(l)
+	case !kind.HasData():
+		l.add(output.Faint, "("+output.Count(len(e.New.Children), "child", "children")+")")
+	default:
+		return e.describeValue(l)
+	}
+	return nil
+}
+
+func (e eventLine) describeValue(l *line) []value.Change {
+	l.add(output.Faint, fmt.Sprint("v", e.New.Stat.Version))
+	if e.Skipped > 0 {
+		l.add(output.Caution, "("+output.Count(e.Skipped, "version", "versions")+" skipped)")
+	}
+	if !readable(e.Old) {
+		l.add(output.Normal, value.Brief(e.New.Data, l.room()))
+		return nil
+	}
+	diff := value.Diff(e.Old.Data, e.New.Data)
+	switch {
+	case diff != nil:
+	case string(e.Old.Data) == string(e.New.Data) && (e.Old.Data == nil) == (e.New.Data == nil):
+		l.add(output.Faint, "(same value)")
+		l.add(output.Normal, value.Brief(e.New.Data, l.room()))
+	default:
+		half := (l.room() - len(" → ")) / 2
+		l.add(output.Faint, value.Brief(e.Old.Data, half))
+		l.add(output.Faint, "→")
+		l.add(output.Normal, value.Brief(e.New.Data, max(half, l.page.Width-l.used-2)))
+	}
+	return diff
+}
+
+func (e eventLine) describeChildren(l *line) {
+	addNames(l, output.Good, "+", e.Added)
+	addNames(l, output.Bad, "-", e.Removed)
+	l.add(output.Faint, fmt.Sprintf("(%d now)", len(e.New.Children)))
+	if e.Skipped > 0 {
+		l.add(output.Caution, "("+output.Count(e.Skipped, "change", "changes")+" skipped)")
+	}
+}
+
+func addNames(l *line, style output.Style, sign string, names []string) {
+	for _, name := range names[:min(len(names), maxNames)] {
+		l.add(style, sign+name)
+	}
+	if more := len(names) - maxNames; more > 0 {
+		l.add(style, fmt.Sprintf("%s%d more", sign, more))
+	}
+}

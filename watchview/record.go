@@ -1,0 +1,134 @@
+package watchview
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"zksh/internal/output"
+	"zksh/internal/syntax"
+	"zksh/internal/watch"
+)
+
+// record is an event for programs: a JSON object, or one line of key=value pairs.
+type record struct {
+	Event      string          `json:"event"`
+	Time       output.Time     `json:"time"`
+	Path       string          `json:"path"`
+	Watch      int             `json:"watch"`
+	Exists     *bool           `json:"exists,omitempty"`
+	Unreadable bool            `json:"unreadable,omitempty"`
+	Version    *int32          `json:"version,omitempty"`
+	Data       nodeValue       `json:"data,omitzero"`
+	Old        nodeValue       `json:"old,omitzero"`
+	Encoding   output.Encoding `json:"encoding,omitempty"`
+	Skipped    *int            `json:"skipped,omitempty"`
+	Children   []string        `json:"children,omitzero"`
+	Added      []string        `json:"added,omitzero"`
+	Removed    []string        `json:"removed,omitzero"`
+	Missed     int             `json:"missed,omitempty"`
+}
+
+// nodeValue tells a null value from one that was not read, whose key is left out.
+type nodeValue struct {
+	known    bool
+	data     []byte
+	encoding output.Encoding
+}
+
+func (v nodeValue) IsZero() bool { return !v.known }
+
+func (v nodeValue) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v.encoding.Encode(v.data))
+	return text.Bytes(), err
+}
+
+func readable(state *watch.State) bool { return state != nil && state.Exists && !state.Unreadable }
+
+func newRecord(event watch.Event) record {
+	r := record{Event: event.Type.String(), Time: output.Time{Time: event.Time}, Path: event.Path, Watch: event.Watch.ID, Missed: event.Missed}
+	if event.Type == watch.Initial {
+		r.Exists = &event.New.Exists
+	}
+	r.Unreadable = event.New != nil && event.New.Unreadable
+	if event.Type.IsChange() && readable(event.New) {
+		r.Skipped = &event.Skipped
+	}
+	if event.Watch.Kind.HasData() && event.Type != watch.ChildrenChanged {
+		r.addValues(event)
+	}
+	if event.Watch.Kind.HasChildren() && event.Type != watch.Changed && readable(event.New) {
+		r.Children = orEmpty(event.New.Children)
+		if event.Type == watch.ChildrenChanged {
+			r.Added, r.Removed = orEmpty(event.Added), orEmpty(event.Removed)
+		}
+	}
+	return r
+}
+
+func (r *record) addValues(event watch.Event) {
+	if readable(event.New) {
+		r.Version, r.Data = &event.New.Stat.Version, nodeValue{known: true, data: event.New.Data}
+	}
+	if readable(event.Old) {
+		r.Old = nodeValue{known: true, data: event.Old.Data}
+	}
+	if r.Data.known || r.Old.known {
+		r.Encoding = output.EncodingFor(r.Data.data, r.Old.data)
+		r.Data.encoding, r.Old.encoding = r.Encoding, r.Encoding
+	}
+}
+
+func orEmpty(names []string) []string {
+	if names == nil {
+		return []string{}
+	}
+	return names
+}
+
+func (r record) Render(page *output.Page) {
+	fields := []string{r.Time.String(), r.Event, syntax.Quote(r.Path)}
+	if r.Exists != nil && !*r.Exists {
+		fields = append(fields, "exists=false")
+	}
+	if r.Unreadable {
+		fields = append(fields, "unreadable=true")
+	}
+	if r.Version != nil {
+		fields = append(fields, "version="+strconv.Itoa(int(*r.Version)))
+	}
+	if r.Skipped != nil && *r.Skipped > 0 {
+		fields = append(fields, "skipped="+strconv.Itoa(*r.Skipped))
+	}
+	if r.Missed > 0 {
+		fields = append(fields, "missed="+strconv.Itoa(r.Missed))
+	}
+	if r.Added != nil {
+		fields = append(fields, "added="+quoteAll(r.Added), "removed="+quoteAll(r.Removed))
+	} else if r.Children != nil {
+		fields = append(fields, "children="+quoteAll(r.Children))
+	}
+	if r.Data.known {
+		fields = append(fields, "data="+r.Data.quoted())
+	}
+	page.Line(strings.Join(fields, " "))
+}
+
+func (v nodeValue) quoted() string {
+	if v.data == nil {
+		return "null"
+	}
+	return strconv.Quote(string(v.data))
+}
+
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	return "[" + strings.Join(quoted, ",") + "]"
+}

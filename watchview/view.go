@@ -1,0 +1,55 @@
+// Package watchview shows watch events: readably on a terminal, as lines or in zkCli's form on a pipe, or as JSON.
+package watchview
+
+import (
+	"zksh/internal/output"
+	"zksh/internal/watch"
+)
+
+// View shows the events of one shell. Its watches share the terminal, and so its limit on lines.
+type View struct{ terminal folder }
+
+// New returns a view with nothing pending.
+func New() *View { return &View{} }
+
+// Sink returns what prints a watch's events. Only those for a terminal are ever folded.
+// A failed write is passed over here: the stream itself ends the shell or the command.
+func (v *View) Sink(out output.Printer) watch.Sink {
+	return func(event watch.Event) {
+		switch {
+		case event.Watch.Raw:
+			printRaw(out, event)
+		case out.Readable():
+			v.terminal.show(out, event)
+		default:
+			_ = out.Emit(newRecord(event))
+		}
+	}
+}
+
+// Flush prints the summary of what has been folded so far.
+func (v *View) Flush() { v.terminal.flush() }
+
+// printRaw keeps stdout as zkCli has it, and says on stderr what zkCli would not.
+func printRaw(out output.Printer, event watch.Event) {
+	switch {
+	case event.Type.IsChange():
+		_ = out.Emit(output.Watcher{Type: rawTypes[event.Type], Path: event.Path})
+	case event.Type == watch.Gap:
+		out.Warn("The watch on " + event.Path + " has a gap: " + gapReason(event) + ".")
+	case !event.Opening && event.New.Unreadable:
+		out.Warn("The watch on " + event.Watch.Path + " may no longer read " + event.Path + ".")
+	}
+}
+
+var rawTypes = [...]string{
+	watch.Created: "NodeCreated", watch.Changed: "NodeDataChanged",
+	watch.Deleted: "NodeDeleted", watch.ChildrenChanged: "NodeChildrenChanged",
+}
+
+func gapReason(event watch.Event) string {
+	if event.Missed > 0 {
+		return "the output fell behind by " + output.Count(event.Missed, "notification", "notifications")
+	}
+	return "no connection, so changes go unseen until it is back"
+}
