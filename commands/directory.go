@@ -1,0 +1,52 @@
+package commands
+
+import (
+	"context"
+	"errors"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/zpath"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "cd", Family: command.Nodes, Vital: true,
+		Summary:  "change the working directory",
+		Detail:   "Paths without a leading slash start there. At the prompt, cd alone goes to /.",
+		Args:     []command.Arg{command.OptionalPath},
+		Examples: []string{"cd /app/flags", "cd .."},
+		Run:      runCd,
+	})
+	declare(command.Command{
+		Name: "pwd", Family: command.Nodes,
+		Summary:  "print the working directory",
+		Examples: []string{"pwd"},
+		Run: func(_ context.Context, call *command.Call) error {
+			return call.Out.Emit(directoryRecord{call.Directory()})
+		},
+	})
+}
+
+func runCd(ctx context.Context, call *command.Call) error {
+	if !call.HasArg(0) {
+		if call.Mode != command.AtPrompt {
+			return call.Missing("PATH") // as an unset variable leaves it
+		}
+		call.SetDirectory(zpath.Root)
+		return nil
+	}
+	// A node that we may not read can still have children that we may.
+	if _, err := call.Session().Stat(ctx, call.Path(0)); err != nil && !errors.Is(err, session.NoAuth) {
+		return err
+	}
+	call.SetDirectory(call.Path(0))
+	return nil
+}
+
+type directoryRecord struct {
+	Path string `json:"path"`
+}
+
+func (d directoryRecord) Render(page *output.Page) { page.Line(d.Path) }

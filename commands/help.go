@@ -1,0 +1,116 @@
+package commands
+
+import (
+	"context"
+	"strings"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "help", Family: command.Shell,
+		Summary: "list the commands, or explain one",
+		Args: []command.Arg{{
+			Value:    command.Value{Name: "COMMAND", Suggest: func(env *command.Env) []string { return env.Table.Names() }},
+			Optional: true,
+		}},
+		Flags:    []command.Flag{{Long: "all", Help: "list each command with its summary"}},
+		Examples: []string{"help", "help get"},
+		Run:      runHelp,
+	})
+}
+
+func runHelp(_ context.Context, call *command.Call) error {
+	if call.HasArg(0) {
+		c, err := call.Table.Lookup(call.Arg(0))
+		if err != nil {
+			return err
+		}
+		return call.Out.Emit(describeCommand(c))
+	}
+	var overview helpOverview
+	for _, c := range call.Table.All() {
+		overview.Commands = append(overview.Commands, describeCommand(c))
+	}
+	overview.summaries = call.Has("all")
+	return call.Out.Emit(overview)
+}
+
+// helpOverview fits one screen, unless it has the summaries.
+type helpOverview struct {
+	Commands  []commandHelp `json:"commands"`
+	summaries bool
+}
+
+func (h helpOverview) Render(page *output.Page) {
+	for _, family := range command.Families {
+		var names []string
+		var rows [][]output.Cell
+		for _, c := range h.Commands {
+			if c.Family == family {
+				names = append(names, c.Name)
+				rows = append(rows, output.Cells("  "+c.Name, c.Summary))
+			}
+		}
+		page.Put(output.Strong, string(family)).End()
+		if h.summaries {
+			page.Align(rows)
+		} else {
+			page.Paragraph("  ", strings.Join(names, " "))
+		}
+	}
+	page.End()
+	page.Line(`"help COMMAND" explains one; "help --all" says what each does.`)
+}
+
+type commandHelp struct {
+	Name     string         `json:"name"`
+	Aliases  []string       `json:"aliases,omitempty"`
+	Family   command.Family `json:"family"`
+	Usage    string         `json:"usage"`
+	Summary  string         `json:"summary"`
+	Detail   string         `json:"detail,omitempty"`
+	Flags    []flagHelp     `json:"flags,omitempty"`
+	Examples []string       `json:"examples,omitempty"`
+}
+
+type flagHelp struct {
+	Flag string `json:"flag"`
+	Help string `json:"help"`
+}
+
+func describeCommand(c *command.Command) commandHelp {
+	help := commandHelp{
+		Name: c.Name, Aliases: c.Aliases, Family: c.Family, Usage: c.Usage(),
+		Summary: c.Summary, Detail: c.Detail, Examples: c.Examples,
+	}
+	for _, flag := range c.Flags {
+		help.Flags = append(help.Flags, flagHelp{flag.Synopsis(), flag.Help})
+	}
+	return help
+}
+
+func (h commandHelp) Render(page *output.Page) {
+	page.Put(output.Strong, h.Usage).End()
+	about := strings.ToUpper(h.Summary[:1]) + h.Summary[1:] + ". " + h.Detail
+	if len(h.Aliases) > 0 {
+		about += " Also called " + strings.Join(h.Aliases, " or ") + "."
+	}
+	page.Paragraph("  ", about)
+	if len(h.Flags) > 0 {
+		page.End()
+		rows := make([][]output.Cell, len(h.Flags))
+		for i, flag := range h.Flags {
+			rows[i] = []output.Cell{{Text: "  " + flag.Flag, Style: output.Accent}, {Text: flag.Help}}
+		}
+		page.Align(rows)
+	}
+	for i, example := range h.Examples {
+		if i == 0 {
+			page.End()
+		}
+		page.Put(output.Faint, "  > ").Line(example)
+	}
+}

@@ -1,0 +1,90 @@
+package commands
+
+import (
+	"context"
+	"strconv"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+)
+
+// recentCommands is how many lines zkCli's history prints.
+const recentCommands = 11
+
+func init() {
+	declare(command.Command{
+		Name: "history", Family: command.Shell,
+		Summary:  "list the latest commands, numbered for redo",
+		Flags:    []command.Flag{{Long: "all", Help: "list all of the prompt's saved history, without numbers"}},
+		Examples: []string{"history"},
+		Run:      runHistory,
+	})
+	declare(command.Command{
+		Name: "redo", Family: command.Shell,
+		Summary: "run a command from history again",
+		Args:    []command.Arg{{Value: command.Value{Name: "NUMBER"}, Optional: true}},
+		Run:     runRedo,
+	})
+}
+
+func runHistory(_ context.Context, call *command.Call) error {
+	var records []historyRecord
+	switch history := call.History; {
+	case !call.Has("all"):
+		for i := max(len(history.Entries)-recentCommands, 0); i < len(history.Entries); i++ {
+			records = append(records, historyRecord{new(history.First + i), history.Entries[i].Shown})
+		}
+	case history.Saved == nil:
+		return call.Usagef("only the prompt has a saved history")
+	default:
+		for _, line := range history.Saved() {
+			records = append(records, historyRecord{Line: line})
+		}
+	}
+	return output.EmitAll(call.Out, records)
+}
+
+type historyRecord struct {
+	Number *int   `json:"number,omitempty"`
+	Line   string `json:"line"`
+}
+
+func (h historyRecord) Render(page *output.Page) {
+	if h.Number != nil {
+		page.Put(output.Faint, strconv.Itoa(*h.Number)+" - ")
+	}
+	page.Line(h.Line)
+}
+
+func runRedo(ctx context.Context, call *command.Call) error {
+	if !call.HasArg(0) {
+		return nil
+	}
+	number, err := strconv.ParseInt(call.Arg(0), 0, 32)
+	if err != nil {
+		return call.Usagef("NUMBER must be a number that history lists")
+	}
+	history := &call.History
+	index := int(number) - history.First
+	if index < 0 || index >= len(history.Entries)-1 {
+		return command.Refuse("Usage", "", "Command index out of range")
+	}
+	entry := history.Entries[index]
+	if innermost(call.Table, entry.Words) == call.Command {
+		return command.Refuse("Usage", "", "No redoing redos")
+	}
+	history.ReplaceLast(entry)
+	return call.Host.Run(ctx, call, entry.Words)
+}
+
+// innermost returns the command that the words come down to, past those that wrap another.
+func innermost(table *command.Table, words []string) *command.Command {
+	c := table.Find(words[0])
+	if c == nil || !c.Wraps {
+		return c
+	}
+	if scan, _ := c.Scan(words[1:]); len(scan.Args) > 0 {
+		return innermost(table, scan.Args)
+	}
+	return c
+}

@@ -1,0 +1,11 @@
+package commands_test
+
+import (
+	"testing"
+
+	"zksh/internal/shelltest"
+)
+
+func TestMain(m *testing.M) { shelltest.Main(m) }
+
+func TestScripts(t *testing.T) { shelltest.Scripts(t, "testdata") }

@@ -1,0 +1,78 @@
+package commands
+
+import (
+	"context"
+	"strconv"
+
+	"zksh/internal/command"
+	"zksh/internal/session"
+)
+
+var (
+	versionValue = command.Value{Name: "VERSION", Kind: command.Number}
+	versionFlag  = command.Flag{Short: "v", Takes: versionValue, Help: "only if the node has this version"}
+	// legacyVersionArg is the last word of 3.4's "delete PATH VERSION".
+	legacyVersionArg = command.Arg{Value: versionValue, Legacy: true}
+	dataArg          = command.Arg{Value: command.Value{Name: "DATA"}, Optional: true}
+)
+
+func init() {
+	declare(command.Command{
+		Name: "set", Family: command.Nodes, Writes: true, InTxn: true,
+		Summary:  "replace a node's value",
+		Flags:    []command.Flag{statFlag, versionFlag},
+		Args:     []command.Arg{command.PathArg, dataArg, legacyVersionArg},
+		Examples: []string{"set /app/flags/maintenance on", `set -v 0 /app/config '{"pool": 20}'`},
+		Run:      runSet,
+	})
+	declare(command.Command{
+		Name: "delete", Family: command.Nodes, Writes: true, InTxn: true,
+		Summary:  "delete a node that has no children",
+		Flags:    []command.Flag{versionFlag},
+		Args:     []command.Arg{command.PathArg, legacyVersionArg},
+		Examples: []string{"delete /app/workers/worker-2", "delete -v 0 /app/flags/rollout"},
+		Run:      runDelete,
+	})
+}
+
+func runSet(ctx context.Context, call *command.Call) error {
+	if !call.HasArg(1) {
+		return call.Missing("DATA")
+	}
+	path, data := call.Path(0), []byte(call.Arg(1))
+	version, err := expectedVersion(call, 2)
+	switch {
+	case err != nil:
+		return err
+	case call.Txn != nil:
+		return addStep(call, session.SetStep(path, data, version))
+	}
+	stat, err := call.Session().Set(ctx, path, data, version)
+	if err != nil || !call.Has("s") {
+		return err
+	}
+	return call.Out.Emit(nodeStat{path, statOf(stat)})
+}
+
+func runDelete(ctx context.Context, call *command.Call) error {
+	version, err := expectedVersion(call, 1)
+	switch {
+	case err != nil:
+		return err
+	case call.Txn != nil:
+		return addStep(call, session.DeleteStep(call.Path(0), version))
+	}
+	return call.Session().Delete(ctx, call.Path(0), version)
+}
+
+// expectedVersion reads -v, or the positional word with that index.
+func expectedVersion(call *command.Call, index int) (int32, error) {
+	if !call.HasArg(index) {
+		return int32(call.Number("v", session.AnyVersion)), nil
+	}
+	if call.Has("v") {
+		return 0, call.Usagef("the version is given twice, or a value that holds spaces lacks its quotes")
+	}
+	version, err := strconv.ParseInt(call.Arg(index), 10, 32)
+	return int32(version), err
+}

@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"context"
+	"time"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "quit", Aliases: []string{"exit"}, Family: command.Shell,
+		Summary: "close the session and leave",
+		Run:     func(context.Context, *command.Call) error { return command.ErrQuit },
+	})
+	declare(command.Command{
+		Name: "source", Family: command.Shell,
+		Summary: "run the commands in a file",
+		Detail:  "Stops at the first failure and names FILE:LINE. The script shares the session, the working directory and the watches, and is asked no questions.",
+		Args:    []command.Arg{{Value: command.Value{Name: "FILE", Kind: command.File}}},
+		Run: func(ctx context.Context, call *command.Call) error {
+			return call.Host.Source(ctx, call, call.Arg(0))
+		},
+	})
+	declare(command.Command{
+		Name: "time", Family: command.Shell, Wraps: true,
+		Summary:  "run a command and say how long it took",
+		Args:     []command.Arg{{Value: command.Value{Name: "COMMAND"}, Repeated: true}},
+		Examples: []string{"time get /app/config"},
+		Run: func(ctx context.Context, call *command.Call) error {
+			start := time.Now()
+			err := call.Host.Run(ctx, call, call.Args())
+			call.Out.Report(elapsedRecord{time.Since(start).Seconds()})
+			return err
+		},
+	})
+	declare(command.Command{
+		Name: "sleep", Family: command.Shell,
+		Summary:  "wait, while watches go on printing",
+		Args:     []command.Arg{{Value: command.Value{Name: "DURATION", Kind: command.Duration}}},
+		Examples: []string{"sleep 50ms"},
+		Run:      runSleep,
+	})
+}
+
+func runSleep(ctx context.Context, call *command.Call) error {
+	duration, err := command.ParseDuration(call.Arg(0))
+	if err != nil {
+		return err
+	}
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+type elapsedRecord struct {
+	Seconds float64 `json:"seconds"`
+}
+
+func (e elapsedRecord) Render(page *output.Page) {
+	took := time.Duration(e.Seconds * float64(time.Second)).Round(10 * time.Microsecond)
+	page.Put(output.Faint, "took "+took.String()).End()
+}

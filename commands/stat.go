@@ -1,0 +1,104 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+)
+
+var statFlag = command.Flag{Short: "s", Help: "print the node's stat too"}
+
+func init() {
+	declare(command.Command{
+		Name: "stat", Family: command.Nodes,
+		Summary:  "show a node's versions, times and owner",
+		Detail:   "On a missing node -w fails but still sets its watch, which fires when the node is made.",
+		Flags:    watchFlags,
+		Args:     []command.Arg{command.PathArg, legacyWatchArg},
+		Examples: []string{"stat /app/config", "stat -w /app"},
+		Run:      runStat,
+	})
+}
+
+func runStat(ctx context.Context, call *command.Call) error {
+	path := call.Path(0)
+	if wantsWatch(call) {
+		return readAndWatch(ctx, call, flaggedSpec(call, path, watch.Exists), func(state watch.State) error {
+			return call.Out.Emit(nodeStat{path, statOf(state.Stat)})
+		})
+	}
+	stat, err := call.Session().Stat(ctx, path)
+	if err != nil {
+		return err
+	}
+	return call.Out.Emit(nodeStat{path, statOf(stat)})
+}
+
+// nodeStat is the result of a command that prints a stat and nothing else.
+type nodeStat struct {
+	Path string     `json:"path"`
+	Stat statRecord `json:"stat"`
+}
+
+func (n nodeStat) Render(page *output.Page) { n.Stat.Render(page) }
+
+// statRecord has zkCli's names and order.
+type statRecord struct {
+	CZxid          output.Hex  `json:"cZxid"`
+	Ctime          output.Time `json:"ctime"`
+	MZxid          output.Hex  `json:"mZxid"`
+	Mtime          output.Time `json:"mtime"`
+	PZxid          output.Hex  `json:"pZxid"`
+	Cversion       int32       `json:"cversion"`
+	DataVersion    int32       `json:"dataVersion"`
+	ACLVersion     int32       `json:"aclVersion"`
+	EphemeralOwner output.Hex  `json:"ephemeralOwner"`
+	DataLength     int32       `json:"dataLength"`
+	NumChildren    int32       `json:"numChildren"`
+}
+
+func statOf(stat session.Stat) statRecord {
+	return statRecord{
+		CZxid: output.Hex(stat.Czxid), Ctime: output.Millis(stat.Ctime),
+		MZxid: output.Hex(stat.Mzxid), Mtime: output.Millis(stat.Mtime),
+		PZxid: output.Hex(stat.Pzxid), Cversion: stat.Cversion,
+		DataVersion: stat.Version, ACLVersion: stat.Aversion,
+		EphemeralOwner: output.Hex(stat.EphemeralOwner),
+		DataLength:     stat.DataLength, NumChildren: stat.NumChildren,
+	}
+}
+
+func (s statRecord) Render(page *output.Page) {
+	field := func(name, text string) {
+		if page.Terminal {
+			name = fmt.Sprintf("%-*s", len("ephemeralOwner"), name)
+		}
+		page.Put(output.Faint, name+" = ").Line(text)
+	}
+	number := func(name string, n int32) { field(name, strconv.Itoa(int(n))) }
+	moment := func(name string, t output.Time) {
+		const javaDate = "Mon Jan 02 15:04:05 MST 2006"
+		text := t.Format(javaDate)
+		if page.Terminal && t.UnixMilli() != 0 {
+			text += " (" + output.Age(time.Since(t.Time)) + " ago)"
+		}
+		field(name, text)
+	}
+	field("cZxid", s.CZxid.String())
+	moment("ctime", s.Ctime)
+	field("mZxid", s.MZxid.String())
+	moment("mtime", s.Mtime)
+	field("pZxid", s.PZxid.String())
+	number("cversion", s.Cversion)
+	number("dataVersion", s.DataVersion)
+	number("aclVersion", s.ACLVersion)
+	field("ephemeralOwner", s.EphemeralOwner.String())
+	number("dataLength", s.DataLength)
+	number("numChildren", s.NumChildren)
+}

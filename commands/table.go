@@ -1,0 +1,27 @@
+// Package commands declares zksh's commands, each beside its handler.
+package commands
+
+import (
+	"context"
+
+	"zksh/internal/command"
+)
+
+var declared []*command.Command
+
+// declare adds a command. Each file calls it from init, so that a new command touches only its own file.
+func declare(c command.Command) { declared = append(declared, &c) }
+
+// Table returns every command.
+func Table() *command.Table { return command.NewTable(declared) }
+
+// Run runs a call that its command has parsed.
+func Run(ctx context.Context, call *command.Call) error {
+	switch c := call.Command; {
+	case call.Has("help"):
+		return call.Out.Emit(describeCommand(c))
+	case call.Txn != nil && c.Writes && !c.InTxn:
+		return call.Usagef("cannot be part of a transaction; commit or abort first")
+	}
+	return explainDenial(ctx, call, call.Command.Run(ctx, call))
+}

@@ -1,0 +1,86 @@
+package commands
+
+import (
+	"context"
+	"slices"
+
+	"zksh/internal/command"
+	"zksh/internal/watch"
+)
+
+// watchFlags are those of every read that can leave a watch.
+var watchFlags = []command.Flag{
+	{Short: "w", Help: "watch for the next change"},
+	{Short: "W", Long: "permanent", Help: "watch for every change"},
+}
+
+// legacyWatchArg is the last word of 3.4's "get PATH true".
+var legacyWatchArg = command.Arg{
+	Value:  command.Value{Name: "WATCH", Choices: []string{"true", "watch", "1", "false", "0"}},
+	Legacy: true,
+}
+
+// wantsWatch reports whether a read with watchFlags, and perhaps legacyWatchArg, is to leave a watch.
+func wantsWatch(call *command.Call) bool {
+	return call.Has("w") || call.Has("W") || slices.Contains([]string{"true", "watch", "1"}, call.Arg(1))
+}
+
+// flaggedSpec describes the watch that -w or -W asks for.
+func flaggedSpec(call *command.Call, path string, kind watch.Kind) watch.Spec {
+	return watch.Spec{
+		Path: path, Kind: kind,
+		Permanent: call.Has("W") || call.PermanentWatches,
+		Raw:       !call.Has("W") && printsLikeZkCli(call),
+	}
+}
+
+// printsLikeZkCli reports whether the events of zkCli's own watches take zkCli's form.
+func printsLikeZkCli(call *command.Call) bool {
+	return !call.Background.Stdout.Terminal && !call.Out.JSON
+}
+
+// readAndWatch arms a watch, and shows the state that it starts from before any of its events.
+// With -W, a missing node is no error: the watch says so, and waits for it.
+func readAndWatch(ctx context.Context, call *command.Call, spec watch.Spec, show func(watch.State) error) error {
+	w, state, err := call.Watches().Add(ctx, spec, backgroundSink(call))
+	if err != nil {
+		return err
+	}
+	defer startWatch(call, w)
+	switch {
+	case !state.Exists && call.Has("W"):
+		return nil
+	case spec.Kind == watch.Exists && state.HasStat(), state.Err(spec.Path) == nil:
+		return show(state)
+	}
+	return state.Err(spec.Path)
+}
+
+// backgroundSink prints events that outlive their command.
+func backgroundSink(call *command.Call) watch.Sink {
+	out, env := call.Background, call.Env
+	out.JSON = call.Out.JSON
+	show := env.Events(out)
+	return func(event watch.Event) {
+		if env.WatchesMuted.Load() {
+			env.Refresh() // a one-shot watch has left the prompt's count
+		} else {
+			show(event)
+		}
+	}
+}
+
+// startWatch lets a watch's events flow, and announces it should the watch fail.
+func startWatch(call *command.Call, w *watch.Watch) {
+	if !w.Start() {
+		return
+	}
+	env := call.Env
+	env.Tasks.Add(1)
+	w.OnEnd(func() {
+		defer env.Tasks.Done()
+		if err := w.Err(); err != nil {
+			env.Host.Announce(command.Explain(command.WithHint(err, "The watch on "+w.Path+" has ended.")))
+		}
+	})
+}

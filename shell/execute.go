@@ -1,0 +1,90 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"zksh/commands"
+	"zksh/internal/command"
+	"zksh/internal/output"
+)
+
+// destination is where a command's output goes.
+type destination struct {
+	out        output.Printer
+	redirected bool
+}
+
+func (s *shell) destination() destination { return destination{out: s.out} }
+
+func destinationOf(call *command.Call) destination { return destination{call.Out, call.Redirected} }
+
+// reported wraps a failure that has been printed, on its way out through the commands that ran it.
+type reported struct{ *command.Failure }
+
+func (r reported) Unwrap() error { return r.Failure }
+
+func wasReported(err error) bool { return errors.As(err, new(reported)) }
+
+// Run implements command.Host.
+func (s *shell) Run(ctx context.Context, from *command.Call, words []string) error {
+	return s.execute(ctx, destinationOf(from), words)
+}
+
+// execute runs one command and prints its error.
+func (s *shell) execute(ctx context.Context, to destination, words []string) error {
+	declared, err := s.env.Table.Lookup(words[0])
+	if err != nil {
+		return s.fail(to.out, words[0], err)
+	}
+	call, err := declared.Parse(s.env, to.out, words[1:])
+	call.Redirected = to.redirected
+	if err == nil {
+		err = commands.Run(ctx, call)
+	}
+	if declared.Writes {
+		s.forgetCompletions()
+	}
+	s.announcer.flush()
+	if err != nil && !errors.Is(err, command.ErrQuit) {
+		err = s.fail(call.Out, words[0], err)
+	}
+	if s.env.Mode != command.AtPrompt {
+		s.env.Watches().Flush(ctx)
+		s.view.Flush()
+	}
+	return err
+}
+
+// fail prints the error of the named command, and draws the consequences for a script.
+func (s *shell) fail(out output.Printer, name string, err error) error {
+	if s.env.Txn != nil && s.env.Mode != command.AtPrompt {
+		s.env.Txn.Doomed = true
+	}
+	if wasReported(err) {
+		return err
+	}
+	failure := command.Explain(err)
+	// A mistyped name counts too: the later lines relied on what it was meant to do.
+	if intended := s.env.Table.Intended(name); intended != nil && intended.Vital {
+		failure.Stops = true
+	}
+	failure.Where = s.where
+	if failure.Message == "" && s.where != "" && s.alive.Err() == nil {
+		failure.Name, failure.Message = "Failed", fmt.Sprintf("%s ended with status %d", name, failure.Status)
+	}
+	if failure.Message != "" {
+		out.Report(failure)
+	}
+	return reported{failure}
+}
+
+// abandonTxn drops a transaction that its script left open.
+func (s *shell) abandonTxn() error {
+	if s.env.Txn == nil {
+		return nil
+	}
+	s.env.Txn = nil
+	return command.Refuse("Uncommitted", "", "The transaction was not committed; none of its steps was written.")
+}

@@ -1,0 +1,159 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/output"
+	"zksh/internal/syntax"
+)
+
+// redirect is the "| COMMAND", "> FILE" or ">> FILE" that ends a typed line.
+type redirect struct {
+	operator string
+	target   string
+}
+
+// splitRedirect returns the command's own words. The target is only ever text that the operator typed.
+func (s *shell) splitRedirect(statement syntax.Statement) ([]string, *redirect, error) {
+	words := statement.Texts()
+	at := slices.IndexFunc(statement.Words, syntax.Word.IsRedirect)
+	if at < 0 {
+		return words, nil, nil
+	}
+	to := &redirect{operator: words[at]}
+	refuse := func(message string) ([]string, *redirect, error) {
+		return nil, nil, command.Refuse("Usage", "", message+"; as data, write '"+to.operator+"' in quotes")
+	}
+	declared := s.env.Table.Find(words[0])
+	switch rest := words[at+1:]; {
+	case at == 0:
+		return refuse("a command must come before " + to.operator)
+	case declared != nil && declared.Child && slices.Contains(words[:at], "--"):
+		return refuse(`the program after "--" cannot be redirected`)
+	case to.operator == "|" && len(rest) == 0:
+		return refuse("a system command must follow |")
+	case to.operator == "|":
+		to.target = strings.TrimSpace(statement.Text[statement.Words[at].End:])
+	case len(rest) != 1:
+		return refuse("one file name must follow " + to.operator)
+	default:
+		to.target = command.ExpandHome(rest[0])
+	}
+	return words[:at], to, nil
+}
+
+func (s *shell) runRedirected(ctx context.Context, words []string, to *redirect) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	writer := &lateWriter{open: to.openFile}
+	if to.operator == "|" {
+		readerLeft := func() { cancel(errReaderLeft) }
+		if declared := s.env.Table.Find(words[0]); declared != nil && (declared.Writes || declared.Wraps || declared.Name == "source") {
+			readerLeft = func() {} // "| head" must not cut writes short
+		}
+		writer.open = func() (io.WriteCloser, error) { return s.startPipe(to.target, readerLeft) }
+	}
+	out := s.out
+	out.Stdout = output.Stream{Writer: writer}
+	err := s.execute(ctx, destination{out, true}, words)
+	if closeErr := writer.finish(err == nil); closeErr != nil && err == nil {
+		return s.fail(s.out, "", closeErr)
+	}
+	return err
+}
+
+func (r *redirect) openFile() (io.WriteCloser, error) {
+	mode := os.O_TRUNC
+	if r.operator == ">>" {
+		mode = os.O_APPEND
+	}
+	return os.OpenFile(r.target, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+}
+
+// lateWriter opens its target when there is something to write. So a command that fails
+// leaves a file as it was, and one that asks a question still has the terminal.
+type lateWriter struct {
+	open func() (io.WriteCloser, error)
+
+	mu     sync.Mutex
+	target io.WriteCloser
+	err    error
+}
+
+func (w *lateWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ensureOpen(); w.err != nil {
+		return 0, w.err
+	}
+	return w.target.Write(p)
+}
+
+func (w *lateWriter) ensureOpen() {
+	if w.target == nil && w.err == nil {
+		w.target, w.err = w.open()
+	}
+}
+
+func (w *lateWriter) finish(succeeded bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if succeeded {
+		w.ensureOpen()
+	}
+	if w.err != nil || w.target == nil {
+		return w.err
+	}
+	return w.target.Close()
+}
+
+// errReaderLeft stops a command quietly.
+var errReaderLeft = command.Exit(command.StatusRefused)
+
+// pipe feeds a system command, which has the terminal while it runs.
+type pipe struct {
+	input  *os.File
+	exited chan error
+}
+
+func (s *shell) startPipe(line string, readerLeft func()) (io.WriteCloser, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	program := exec.Command(cmp.Or(os.Getenv("SHELL"), "sh"), "-c", line)
+	program.Stdin, program.Stdout, program.Stderr = reader, s.env.Stdout, s.env.Stderr
+	p := &pipe{input: writer, exited: make(chan error, 1)}
+	crash.Go(func() {
+		err := s.env.Terminal.Lend(program.Run)
+		reader.Close()
+		readerLeft()
+		p.exited <- err
+	})
+	return p, nil
+}
+
+// Write drops what the program no longer wants.
+func (p *pipe) Write(data []byte) (int, error) {
+	_, _ = p.input.Write(data)
+	return len(data), nil
+}
+
+// Close waits for the program. Its exit status is its own business, as in any shell.
+func (p *pipe) Close() error {
+	p.input.Close()
+	if err := <-p.exited; !errors.As(err, new(*exec.ExitError)) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+// Package shell is the zksh program: launch options, the prompt, one command, and scripts.
+package shell
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"zksh/commands"
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/output"
+	"zksh/watchview"
+)
+
+// stopPatience is how long a command may take to stop once the shell is ending.
+// One that is stuck on a stalled reader must not keep the session open.
+const stopPatience = 3 * time.Second
+
+// shell is one run of the program.
+type shell struct {
+	options options
+	env     *command.Env
+	out     output.Printer
+	view    *watchview.View
+
+	// alive ends with the whole shell. Its cause is a Failure that holds the exit status.
+	alive context.Context
+	end   context.CancelCauseFunc
+
+	announcer *announcer
+	diversion diversion
+	// prompt is nil in the other forms.
+	prompt *prompt
+
+	// where is the FILE:LINE of the script's running command.
+	where   string
+	sourced int
+}
+
+// Run runs zksh with the arguments after the program's name, and returns its exit status.
+// It handles the process's signals while it runs.
+func Run(args []string, stdin, stdout, stderr *os.File) int {
+	defer crash.Guard()
+	s := &shell{view: watchview.New()}
+	s.alive, s.end = context.WithCancelCause(context.Background())
+	defer s.end(nil)
+	s.env = &command.Env{
+		Table: commands.Table(), Host: s, Events: s.view.Sink,
+		Stdin: stdin, ChildStdin: stdin, Stdout: stdout, Stderr: stderr, Refresh: s.refreshPrompt,
+	}
+
+	var err error
+	s.options, err = parseOptions(args)
+	s.useStandardStreams()
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return s.statusOf(s.out.Emit(usage{s.env.Table}))
+	case err != nil:
+		return s.statusOf(command.Refuse("Usage", "", err.Error()))
+	case s.options.version:
+		return s.statusOf(s.out.Emit(version()))
+	}
+	if len(s.options.words) > 0 {
+		if found, err := s.runTool(s.options.words[0], s.options.words[1:]); found {
+			return s.statusOf(err)
+		}
+	}
+	return s.statusOf(s.serve())
+}
+
+// serve opens what the shell needs, runs the chosen form, and closes everything in the opposite order.
+func (s *shell) serve() error {
+	form := s.chooseForm()
+	defer s.handleSignals()()
+	if s.env.Interactive {
+		s.openPrompt()
+		defer s.prompt.console.Close()
+	}
+	s.env.Background = s.out
+	s.env.PermanentWatches = s.options.permanent
+	s.announcer = &announcer{out: s.out}
+	defer s.announcer.close()
+
+	closeSandbox, err := s.openSandbox()
+	if err != nil {
+		return err
+	}
+	defer closeSandbox()
+	if err := s.Connect(""); err != nil {
+		return err
+	}
+	defer s.Disconnect()
+
+	finished := make(chan error, 1)
+	crash.Go(func() { finished <- form() })
+	select {
+	case err = <-finished:
+	case <-s.alive.Done():
+		select {
+		case err = <-finished:
+		case <-time.After(stopPatience):
+		}
+	}
+	if cause := context.Cause(s.alive); cause != nil && !(wasReported(err) && sameStatus(err, cause)) {
+		return cause
+	}
+	return err
+}
+
+func sameStatus(a, b error) bool { return command.Explain(a).Status == command.Explain(b).Status }
+
+func (s *shell) chooseForm() func() error {
+	env := s.env
+	stdin := env.Stdin
+	switch script := s.options.script; {
+	case len(s.options.words) > 0:
+		env.Mode = command.OneCommand
+		return s.runOneCommand
+	case script == "-":
+		env.Mode, env.Stdin, env.ChildStdin = command.InScript, nil, nil
+		return func() error { return s.runScript(s.alive, s.destination(), "stdin", stdin) }
+	case script != "":
+		env.Mode = command.InScript
+		return func() error { return s.runFile(s.alive, s.destination(), script) }
+	case isTerminal(stdin):
+		env.Mode, env.Interactive = command.AtPrompt, true
+		return s.runPrompt
+	}
+	env.Mode, env.Stdin, env.ChildStdin = command.Piped, nil, nil
+	return func() error { return s.runPiped(stdin) }
+}
+
+// runOneCommand streams afterwards if the command left permanent watches.
+func (s *shell) runOneCommand() error {
+	if err := s.execute(s.alive, s.destination(), s.options.words); err != nil && !errors.Is(err, command.ErrQuit) {
+		return err
+	}
+	if err := s.abandonTxn(); err != nil {
+		return err
+	}
+	for _, w := range s.env.Watches().List() {
+		if !w.Permanent {
+			continue
+		}
+		select {
+		case <-w.Done():
+			if err := w.Err(); err != nil {
+				return command.Exit(command.Explain(err).Status) // its end has been announced
+			}
+		case <-s.alive.Done():
+		}
+	}
+	return nil
+}
+
+// statusOf prints an error that has not been printed yet, and returns its exit status.
+func (s *shell) statusOf(err error) int {
+	if err == nil {
+		return 0
+	}
+	failure := command.Explain(err)
+	if !wasReported(err) && failure.Message != "" {
+		s.out.Report(failure)
+	}
+	return failure.Status
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -1,0 +1,143 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/syntax"
+)
+
+// maxSourceDepth stops a script that sources itself.
+const maxSourceDepth = 16
+
+// runPiped goes on after an error, and returns the last command's.
+func (s *shell) runPiped(stdin io.Reader) error {
+	reader := syntax.NewReader(stdin)
+	lostLock := s.lockGuard()
+	var last error
+	for {
+		switch err := s.runNext(s.alive, s.destination(), reader, "", lostLock); {
+		case err == io.EOF, errors.Is(err, command.ErrQuit):
+			return cmp.Or(s.abandonTxn(), last)
+		case err != nil && (command.Explain(err).Stops || s.alive.Err() != nil):
+			return err
+		default:
+			last = err
+		}
+	}
+}
+
+// Source implements command.Host.
+func (s *shell) Source(ctx context.Context, from *command.Call, file string) error {
+	if s.sourced == maxSourceDepth {
+		return fmt.Errorf("scripts source each other more than %d deep", maxSourceDepth)
+	}
+	mode := s.env.Mode
+	s.env.Mode = command.InScript
+	s.sourced++
+	defer func() {
+		s.env.Mode = mode
+		s.sourced--
+	}()
+	return s.runFile(ctx, destinationOf(from), file)
+}
+
+func (s *shell) runFile(ctx context.Context, to destination, name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.runScript(ctx, to, name, file)
+}
+
+// runScript stops at the first error. quit ends the script, not a prompt that sourced it.
+func (s *shell) runScript(ctx context.Context, to destination, name string, script io.Reader) error {
+	outerWhere, outerTxn := s.where, s.env.Txn
+	defer func() { s.where = outerWhere }()
+	reader := syntax.NewReader(script)
+	lostLock := s.lockGuard()
+	var err error
+	for err == nil {
+		err = s.runNext(ctx, to, reader, name, lostLock)
+	}
+	if err == io.EOF || errors.Is(err, command.ErrQuit) {
+		err = nil
+	}
+	if s.env.Txn != outerTxn {
+		return cmp.Or(err, s.abandonTxn())
+	}
+	return err
+}
+
+// runNext reads one statement and runs it. name is the script's, or "" for piped input.
+func (s *shell) runNext(ctx context.Context, to destination, reader *syntax.Reader, name string, lostLock func() error) error {
+	statement, err := readStatement(ctx, reader)
+	var malformed *syntax.Error
+	if errors.As(err, &malformed) {
+		statement.Line = malformed.Line
+	} else if err != nil {
+		return cmp.Or(lostLock(), err)
+	}
+	if name != "" {
+		s.where = fmt.Sprintf("%s:%d", name, statement.Line)
+	}
+	if malformed != nil {
+		if name != "" {
+			err = malformed.Err
+		}
+		failure := command.Refuse("Syntax", "", err.Error())
+		failure.Stops = malformed.Fatal
+		return s.fail(to.out, firstWord(statement), failure)
+	}
+	if err := lostLock(); err != nil {
+		failure := command.Explain(err)
+		failure.Stops = true
+		return s.fail(to.out, "", failure)
+	}
+	s.remember(statement)
+	return s.execute(ctx, to, statement.Texts())
+}
+
+func firstWord(statement syntax.Statement) string {
+	if len(statement.Words) == 0 {
+		return ""
+	}
+	return statement.Words[0].Text
+}
+
+// readStatement lets a signal or a lost lock end the wait for a pipe that has gone quiet.
+func readStatement(ctx context.Context, reader *syntax.Reader) (syntax.Statement, error) {
+	type outcome struct {
+		statement syntax.Statement
+		err       error
+	}
+	read := make(chan outcome, 1)
+	crash.Go(func() {
+		statement, err := reader.Next()
+		read <- outcome{statement, err}
+	})
+	select {
+	case next := <-read:
+		if ctx.Err() == nil {
+			return next.statement, next.err
+		}
+	case <-ctx.Done():
+	}
+	return syntax.Statement{}, context.Cause(ctx)
+}
+
+// remember numbers a command for history and redo, and returns it without its secrets.
+func (s *shell) remember(statement syntax.Statement) string {
+	shown := s.env.Table.Redact(statement)
+	if s.sourced == 0 {
+		s.env.History.Add(command.HistoryEntry{Shown: shown, Words: statement.Texts()})
+	}
+	return shown
+}

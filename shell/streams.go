@@ -1,0 +1,106 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+
+	"zksh/internal/output"
+	"zksh/internal/value"
+)
+
+// useStandardStreams prints straight to stdout and stderr, as every form but the prompt does.
+func (s *shell) useStandardStreams() {
+	terminal := &batchTerminal{stderr: s.stream(s.env.Stderr)}
+	s.env.Terminal = terminal
+	s.out = output.Printer{Stdout: s.stream(s.env.Stdout), Stderr: terminal.stderr, JSON: s.options.json}
+	s.out.Stdout.Writer = resultWriter{s.env.Stdout, s.end}
+	for _, stream := range []*output.Stream{&s.out.Stdout, &s.out.Stderr} {
+		if stream.Terminal {
+			stream.Writer = statusClearer{terminal, stream.Writer}
+		}
+	}
+}
+
+func (s *shell) stream(file *os.File) output.Stream {
+	stream := output.Stream{Writer: file, Terminal: isTerminal(file), Color: s.options.color == "always"}
+	if !stream.Terminal {
+		return stream
+	}
+	if s.options.color == "auto" {
+		stream.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	stream.Width = func() int {
+		width, _, _ := term.GetSize(int(file.Fd()))
+		return width
+	}
+	return stream
+}
+
+// resultWriter ends the shell when stdout fails, since a watch has nobody to return the error to.
+type resultWriter struct {
+	stdout io.Writer
+	end    context.CancelCauseFunc
+}
+
+func (w resultWriter) Write(p []byte) (int, error) {
+	n, err := w.stdout.Write(p)
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, syscall.EPIPE):
+		err = killedBy(syscall.SIGPIPE)
+	default:
+		err = fmt.Errorf("cannot print the results: %w", errors.Unwrap(err))
+	}
+	w.end(err)
+	return n, err
+}
+
+// batchTerminal is the operator's end away from the prompt: it shows progress and asks nothing.
+type batchTerminal struct {
+	stderr output.Stream
+
+	mu      sync.Mutex
+	showing bool
+}
+
+var errNoPrompt = errors.New("zksh asks only at the prompt")
+
+func (*batchTerminal) Ask(context.Context, string) (string, error)    { return "", errNoPrompt }
+func (*batchTerminal) Secret(context.Context, string) (string, error) { return "", errNoPrompt }
+
+func (t *batchTerminal) Lend(run func() error) error {
+	t.Status("")
+	return run()
+}
+
+func (t *batchTerminal) Status(line string) {
+	if !t.stderr.Terminal || os.Getenv("TERM") == "dumb" {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.showing || line != "" {
+		fmt.Fprint(t.stderr.Writer, "\r\x1b[K", runewidth.Truncate(value.Escape(line), t.stderr.Columns()-1, "…"))
+	}
+	t.showing = line != ""
+}
+
+// statusClearer keeps output from landing in the middle of the progress line.
+type statusClearer struct {
+	terminal *batchTerminal
+	writer   io.Writer
+}
+
+func (c statusClearer) Write(p []byte) (int, error) {
+	c.terminal.Status("")
+	return c.writer.Write(p)
+}
