@@ -8,7 +8,7 @@ TEST_PACKAGES := zookeeper libcurator-recipes-java python3-kazoo default-jdk-hea
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test lint
+.PHONY: build demo test bench lint
 
 # build and demo leave stdin and stdout to zksh, for `echo 'ls /' | make demo`.
 build:
@@ -23,6 +23,11 @@ demo:
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
 	go test -race -timeout 30m ./...
+
+# ONLY picks benchmarks by name, as in `make bench ONLY=Watch`.
+bench:
+	@scripts/install-packages $(TEST_PACKAGES) time
+	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 60m ./internal/bench
 
 lint:
 	@diff=$$(gofmt -d .) && test -z "$$diff" || { printf '%s\n' "$$diff" 'gofmt: not clean' >&2; exit 1; }
