@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"zksh/internal/command"
@@ -80,7 +81,11 @@ func startWatch(call *command.Call, w *watch.Watch) {
 	w.OnEnd(func() {
 		defer env.Tasks.Done()
 		if err := w.Err(); err != nil {
-			env.Host.Announce(command.Explain(command.WithHint(err, "The watch on "+w.Path+" has ended.")))
+			announceEnd(env, w, err)
 		}
 	})
+}
+
+func announceEnd(env *command.Env, w *watch.Watch, err error) {
+	env.Host.Announce(command.Explain(command.WithHint(err, fmt.Sprintf("Watch %d on %s has ended.", w.ID, w.Path))))
 }

@@ -55,7 +55,7 @@ func (s *shell) splitRedirect(statement syntax.Statement) ([]string, *redirect, 
 func (s *shell) runRedirected(ctx context.Context, words []string, to *redirect) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	writer := &lateWriter{open: to.openFile}
+	writer := &lateWriter{open: to.openFile, failed: cancel}
 	if to.operator == "|" {
 		readerLeft := func() { cancel(errReaderLeft) }
 		if declared := s.env.Table.Find(words[0]); declared != nil && (declared.Writes || declared.Wraps || declared.Name == "source") {
@@ -84,6 +84,8 @@ func (r *redirect) openFile() (io.WriteCloser, error) {
 // leaves a file as it was, and one that asks a question still has the terminal.
 type lateWriter struct {
 	open func() (io.WriteCloser, error)
+	// failed stops the command, which may be a watch with nobody to return the error to.
+	failed func(error)
 
 	mu     sync.Mutex
 	target io.WriteCloser
@@ -93,10 +95,15 @@ type lateWriter struct {
 func (w *lateWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ensureOpen(); w.err != nil {
-		return 0, w.err
+	w.ensureOpen()
+	n, err := 0, w.err
+	if err == nil {
+		n, err = w.target.Write(p)
 	}
-	return w.target.Write(p)
+	if err != nil {
+		w.failed(err)
+	}
+	return n, err
 }
 
 func (w *lateWriter) ensureOpen() {

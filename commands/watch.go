@@ -1,0 +1,195 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/hook"
+	"zksh/internal/output"
+	"zksh/internal/syntax"
+	"zksh/internal/watch"
+)
+
+var giveUpFlag = command.Flag{
+	Long: "timeout", Takes: command.Value{Name: "DURATION", Kind: command.Duration},
+	Help: "give up after this long, with status 124",
+}
+
+func init() {
+	declare(command.Command{
+		Name: "watch", Family: command.Watches, Child: true,
+		Summary: "follow every change to a node or a subtree",
+		Detail: "The node need not exist. At the prompt the watch runs in the background; elsewhere it streams. " +
+			"CMD runs on each change, with the value on stdin and ZKSH_EVENT, ZKSH_PATH and ZKSH_VERSION in its environment.",
+		Flags: []command.Flag{
+			{Short: "R", Help: "watch every node below too"},
+			{Long: "children", Help: "report only nodes that come and go, not values"},
+			{Long: "count", Takes: command.Value{Name: "N", Kind: command.Number}, Help: "end after N changes"},
+			giveUpFlag,
+		},
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"watch /app/config", "watch -R /app", "watch --children /app/workers", "watch /app/config -- wc -c"},
+		Run:      runWatch,
+	})
+}
+
+// errCounted ends a watch that has seen its --count.
+var errCounted = errors.New("counted")
+
+// follower is a running watch command: the watch, with its count, its time limit and its hook.
+type follower struct {
+	watch *watch.Watch
+	show  watch.Sink
+	hook  *hook.Runner
+	// remaining is negative without --count.
+	remaining     int
+	ignoresValues bool
+
+	wanted context.Context
+	end    context.CancelCauseFunc
+}
+
+func runWatch(ctx context.Context, call *command.Call) error {
+	if call.Number("count", 0) < 0 {
+		return call.Usagef("--count cannot be negative")
+	}
+	f := &follower{show: call.Events(call.Out), remaining: call.Number("count", -1), ignoresValues: call.Has("children")}
+	bounded := call.Has("count") || call.Has("timeout")
+	// A sourced script goes on past a watch, unless it has said when the watch is over.
+	background := call.Interactive && !call.Redirected && (call.Mode == command.AtPrompt || !bounded)
+	lifetime := ctx
+	if background {
+		f.show, lifetime = backgroundSink(call), context.Background()
+	}
+	timed, release := call.Within(lifetime, "changes to "+call.Path(0))
+	f.wanted, f.end = context.WithCancelCause(timed)
+	if err := f.arm(ctx, call, bounded || !background); err != nil {
+		release()
+		return err
+	}
+	if !background {
+		defer release()
+		f.start()
+		return f.follow(ctx)
+	}
+	if !f.start() {
+		release()
+		call.Out.Say(output.Faint, fmt.Sprintf("Watch %d does that already.", f.watch.ID))
+		return nil
+	}
+	env := call.Env
+	env.Tasks.Add(1)
+	crash.Go(func() {
+		defer env.Tasks.Done()
+		defer release()
+		if err := f.follow(lifetime); err != nil {
+			announceEnd(env, f.watch, err)
+		} else if context.Cause(f.wanted) == errCounted {
+			env.Host.Announce(output.Notice{Kind: "info", Style: output.Faint, Message: fmt.Sprintf("Watch %d on %s has had its count.", f.watch.ID, f.watch.Path)})
+		}
+	})
+	return nil
+}
+
+func (f *follower) arm(ctx context.Context, call *command.Call, exclusive bool) (err error) {
+	spec := watch.Spec{Path: call.Path(0), Kind: watch.Data, Permanent: true, Exclusive: exclusive}
+	switch {
+	case call.Has("R") && f.ignoresValues:
+		spec.Kind, spec.Note = watch.Subtree, "--children"
+	case call.Has("R"):
+		spec.Kind = watch.Subtree
+	case f.ignoresValues:
+		spec.Kind = watch.Children
+	}
+	if len(call.Child) > 0 {
+		spec.Exclusive, spec.Note = true, "-- "+syntax.Join(call.Child)
+		if f.hook, err = newHook(call); err != nil {
+			return err
+		}
+	}
+	f.watch, _, err = call.Watches().Add(ctx, spec, f.take)
+	return err
+}
+
+func (f *follower) start() (isNew bool) {
+	none := f.remaining == 0
+	isNew = f.watch.Start()
+	if none {
+		f.end(errCounted)
+	}
+	return isNew
+}
+
+func (f *follower) take(event watch.Event) {
+	over := f.wanted.Err() != nil || f.remaining == 0
+	if over && !event.Opening || f.ignoresValues && event.Type == watch.Changed {
+		return
+	}
+	f.show(event)
+	if f.hook != nil {
+		if err := f.hook.Offer(event); err != nil {
+			f.end(err)
+		}
+	}
+	if event.Type.IsChange() && f.remaining > 0 {
+		if f.remaining--; f.remaining == 0 {
+			f.end(errCounted)
+		}
+	}
+}
+
+// follow waits until the watch is over. When its count or time has run out, the hook still gets its last runs.
+func (f *follower) follow(ctx context.Context) error {
+	defer f.watch.Remove()
+	if f.hook != nil {
+		defer f.hook.Stop()
+	}
+	select {
+	case <-f.watch.Done():
+		return f.watch.Err()
+	case <-f.wanted.Done():
+	}
+	cause := context.Cause(f.wanted)
+	if f.hook != nil && (cause == errCounted || command.Explain(cause).Status == command.StatusTimeout) {
+		select {
+		case <-f.hook.Idle():
+		case <-f.watch.Done():
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	if cause == errCounted {
+		return nil
+	}
+	return cause
+}
+
+func newHook(call *command.Call) (*hook.Runner, error) {
+	var relays []*output.Relay
+	streamTo := func(stream output.Stream, file *os.File) io.Writer {
+		if !stream.Terminal {
+			return file
+		}
+		relays = append(relays, &output.Relay{Terminal: stream})
+		return relays[len(relays)-1]
+	}
+	program := hook.Program{Args: call.Child, Stderr: streamTo(call.Background.Stderr, call.Stderr)}
+	if program.Stdout = program.Stderr; !call.Out.JSON { // which must stay all JSON
+		program.Stdout = streamTo(call.Background.Stdout, call.Stdout)
+	}
+	out := call.Out
+	program.Finished = func(path string, err error) {
+		for _, relay := range relays {
+			_ = relay.Flush() // a terminal that has gone ends the shell
+		}
+		if err != nil {
+			out.Warn(fmt.Sprintf("The hook failed for %s: %v. The watch goes on.", path, err))
+		}
+	}
+	return hook.New(program)
+}

@@ -1,0 +1,157 @@
+// Package hook runs a program for the changes that a watch reports, one run at a time.
+package hook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"zksh/internal/crash"
+	"zksh/internal/watch"
+)
+
+// stopPatience is how long a program has between SIGTERM and SIGKILL.
+const stopPatience = 2 * time.Second
+
+// Program is what a hook runs. No shell is involved.
+type Program struct {
+	Args           []string
+	Stdout, Stderr io.Writer
+	// Finished is told how each run ended, unless Stop cut it short.
+	Finished func(path string, err error)
+}
+
+// Runner keeps, for each node, only the latest change that has not had its run.
+type Runner struct {
+	program Program
+	alive   context.Context
+	stop    context.CancelFunc
+
+	mu      sync.Mutex
+	queue   []string
+	waiting map[string]change
+	// idle is closed when no run is left. It is nil while there is none.
+	idle chan struct{}
+}
+
+type change struct {
+	event   watch.EventType
+	version int32
+	input   []byte
+}
+
+// New checks that the program exists, so that a typo is not found only at the first change.
+func New(program Program) (*Runner, error) {
+	if _, err := exec.LookPath(program.Args[0]); err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", program.Args[0], errors.Unwrap(err))
+	}
+	r := &Runner{program: program, waiting: map[string]change{}}
+	r.alive, r.stop = context.WithCancel(context.Background())
+	return r, nil
+}
+
+// changeOf passes over what tells of no new state: a gap, the opening, and a node that could not be read.
+func changeOf(event watch.Event) (change, bool) {
+	switch state := event.New; {
+	case event.Type == watch.Deleted:
+		return change{event: event.Type, version: -1}, true
+	case event.Opening, state == nil, !state.Exists, state.Unreadable:
+		return change{}, false
+	case event.Watch.Kind.HasData():
+		return change{event.Type, state.Stat.Version, state.Data}, true
+	}
+	var names strings.Builder
+	for _, name := range event.New.Children {
+		names.WriteString(name + "\n")
+	}
+	return change{event.Type, event.New.Stat.Cversion, []byte(names.String())}, true
+}
+
+// Offer queues a run and never waits. It fails when the program has fallen hopelessly behind.
+func (r *Runner) Offer(event watch.Event) error {
+	next, runs := changeOf(event)
+	if !runs {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch earlier, queued := r.waiting[event.Path]; {
+	case !queued && len(r.queue) >= watch.MaxSubtree:
+		return fmt.Errorf("the hook has fallen %d nodes behind", len(r.queue))
+	case !queued:
+		r.queue = append(r.queue, event.Path)
+	case earlier.event == watch.Created && next.event != watch.Deleted:
+		next.event = watch.Created // the program has yet to hear that the node is new
+	}
+	r.waiting[event.Path] = next
+	if r.idle == nil {
+		r.idle = make(chan struct{})
+		crash.Go(r.work)
+	}
+	return nil
+}
+
+func (r *Runner) work() {
+	for {
+		path, next, found := r.take()
+		if !found {
+			return
+		}
+		if err := r.run(path, next); r.alive.Err() == nil {
+			r.program.Finished(path, err)
+		}
+	}
+}
+
+func (r *Runner) take() (path string, next change, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.queue) == 0 || r.alive.Err() != nil {
+		close(r.idle)
+		r.idle = nil
+		return "", change{}, false
+	}
+	path, r.queue = r.queue[0], r.queue[1:]
+	next = r.waiting[path]
+	delete(r.waiting, path)
+	return path, next, true
+}
+
+func (r *Runner) run(path string, c change) error {
+	cmd := exec.CommandContext(r.alive, r.program.Args[0], r.program.Args[1:]...)
+	cmd.Env = append(os.Environ(), "ZKSH_EVENT="+c.event.String(), "ZKSH_PATH="+path, "ZKSH_VERSION="+strconv.Itoa(int(c.version)))
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.input), r.program.Stdout, r.program.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = stopPatience
+	if err := cmd.Run(); !errors.Is(err, exec.ErrWaitDelay) { // it left a daemon that holds its streams
+		return err
+	}
+	return nil
+}
+
+// Idle returns a channel that is closed once every change offered so far has had its run.
+func (r *Runner) Idle() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.idle != nil {
+		return r.idle
+	}
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}
+
+// Stop drops the queue, ends the running program and waits for it.
+func (r *Runner) Stop() {
+	r.stop()
+	<-r.Idle()
+}
