@@ -8,7 +8,7 @@ TEST_PACKAGES := zookeeper libcurator-recipes-java python3-kazoo default-jdk-hea
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test bench lint
+.PHONY: build demo test test-servers soak bench lint
 
 # build and demo leave stdin and stdout to zksh, for `echo 'ls /' | make demo`.
 build:
@@ -23,6 +23,22 @@ demo:
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
 	go test -race -timeout 30m ./...
+
+# SERVERS names folders of ZooKeeper's jars, as in `make test-servers SERVERS='/opt/zk-3.4.14 /opt/zk-3.9.4'`.
+# ONLY picks tests by name.
+test-servers:
+	@test -n '$(SERVERS)' || { echo 'Usage: make test-servers SERVERS=FOLDER...' >&2; exit 1; }
+	@scripts/install-packages $(TEST_PACKAGES)
+	@failed=; for home in $(SERVERS); do \
+		echo "== $$home"; \
+		absolute=$$(cd "$$home" && pwd) && \
+			ZOOKEEPER_HOME=$$absolute go test -count=1 -timeout 30m -run '$(ONLY)' ./... || failed="$$failed $$home"; \
+	done; \
+	test -z "$$failed" || { echo "Failed on:$$failed" >&2; exit 1; }
+
+soak:
+	@scripts/install-packages $(TEST_PACKAGES)
+	go test -tags soak -count=1 -timeout 60m -v -run TestSoak ./internal/soak
 
 # ONLY picks benchmarks by name, as in `make bench ONLY=Watch`.
 bench:

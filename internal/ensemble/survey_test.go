@@ -31,6 +31,10 @@ func TestSurveyOfAnEnsembleThatAllowsOnlySrvr(t *testing.T) {
 		return survey
 	}
 
+	if !zktest.Since(t, "3.5") {
+		await(Healthy, "1 of 1 servers serve; there may be members that are not listed")
+		return
+	}
 	survey := await(Healthy, "3 of 3 servers serve; the quorum can lose 1 more")
 	for i, member := range servers.Members() {
 		got := survey.Servers[i]

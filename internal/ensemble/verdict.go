@@ -63,6 +63,8 @@ func (s Survey) Spare() (spare int, known bool) {
 
 func (s Survey) margin() string {
 	switch spare, known := s.Spare(); {
+	case len(s.Membership.Members) == 0 && len(inRole(s.Servers, Leader)) > 0:
+		return "; there may be members that are not listed"
 	case !known:
 		return ""
 	case spare == 0:

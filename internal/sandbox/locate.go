@@ -31,8 +31,11 @@ type Installation struct {
 }
 
 // Locate finds ZooKeeper through $ZOOKEEPER_HOME or Debian's package, and Java through $JAVA_HOME or $PATH.
-func Locate() (Installation, error) {
-	jars, err := findJars(os.Getenv("ZOOKEEPER_HOME"), debianJarDir)
+func Locate() (Installation, error) { return LocateIn(os.Getenv("ZOOKEEPER_HOME")) }
+
+// LocateIn is Locate for the release in a given folder, or for Debian's package if that is "".
+func LocateIn(home string) (Installation, error) {
+	jars, err := findJars(home, debianJarDir)
 	if err != nil {
 		return Installation{}, err
 	}

@@ -62,6 +62,7 @@ func hasNode(t *testing.T, addr, path string) bool {
 }
 
 func TestStandaloneLife(t *testing.T) {
+	hasTTL := zktest.Since(t, "3.5")
 	tempIsEmpty := privateTemp(t)
 	ensemble := zktest.Start(t, sandbox.Options{Config: []string{"maxSessionTimeout=45000"}})
 	member := ensemble.Members()[0]
@@ -72,8 +73,11 @@ func TestStandaloneLife(t *testing.T) {
 		}
 	}
 	conn := zktest.Client(t, ensemble.Hosts())
-	_, err := conn.CreateTTL("/kept", nil, zk.FlagTTL, zk.WorldACL(zk.PermAll), time.Hour)
+	_, err := conn.Create("/kept", nil, zk.FlagPersistent, zk.WorldACL(zk.PermAll))
 	must(t, err)
+	if _, err = conn.CreateTTL("/timed", nil, zk.FlagTTL, zk.WorldACL(zk.PermAll), time.Hour); (err == nil) != hasTTL {
+		t.Errorf("a node with a TTL: %v", err)
+	}
 	conn.Close()
 
 	member.Stop()
@@ -134,12 +138,20 @@ func TestTuneAddsATLSPort(t *testing.T) {
 	port, err := sandbox.FreePort()
 	must(t, err)
 	zktest.Start(t, sandbox.Options{Tune: func(_ int, config *sandbox.MemberConfig) {
-		config.Config = append(config.Config, fmt.Sprintf("secureClientPort=%d", port), "ssl.keyStore.location="+store,
-			"ssl.clientAuth=none", "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory")
+		config.Config = append(config.Config, fmt.Sprintf("secureClientPort=%d", port), "ssl.keyStore.location="+store, "ssl.clientAuth=none")
+		if zktest.Since(t, "3.5") {
+			config.Config = append(config.Config, "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory")
+		}
 	}})
+	addr := fmt.Sprintf("127.0.0.1:%d", port)
+	if !zktest.Since(t, "3.5") {
+		if listens(addr) {
+			t.Error("a server without TLS opened the port")
+		}
+		return
+	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(pem)
-	addr := fmt.Sprintf("127.0.0.1:%d", port)
 	zktest.Eventually(t, "the TLS port", func() bool { return listens(addr) })
 	conn, err := tls.Dial("tcp", addr, &tls.Config{RootCAs: roots})
 	must(t, err)
@@ -187,7 +199,7 @@ func TestMain(m *testing.M) {
 	if state := os.Getenv(parentVariable); state != "" {
 		beParent(state == "paused")
 	}
-	os.Exit(m.Run())
+	os.Exit(zktest.Main(m))
 }
 
 // beParent starts a sandbox, prints its address, outlives Ctrl-C, and panics when stdin ends.

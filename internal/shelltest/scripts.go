@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 //
 //	status N PROGRAM ARG...   runs the program and requires that exit status
 //	await PROGRAM ARG...      runs the program until it succeeds
+//
+// The condition [zk3.6] holds on servers of that release and later, and [!zk3.6] on older ones.
 func Scripts(t *testing.T, dir string) {
 	server := zktest.Server(t)
 	testscript.Run(t, testscript.Params{
@@ -26,7 +29,8 @@ func Scripts(t *testing.T, dir string) {
 			env.Vars = append(append(env.Vars, environment(env.WorkDir, server+root)...), "SERVER="+server, "ROOT="+root)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": requireStatus, "await": await},
+		Condition: func(name string) (bool, error) { return zktest.Since(t, strings.TrimPrefix(name, "zk")), nil },
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"status": requireStatus, "await": await},
 	})
 }
 

@@ -101,7 +101,11 @@ func ZkCli(t testing.TB, args ...string) *exec.Cmd {
 	if !slices.Contains(args, "-server") {
 		t.Fatal("ZkCli needs -server ADDR among its arguments")
 	}
-	installation, err := sandbox.Locate()
+	// Debian's is the 3.8 whose output zksh matches, whichever release the servers are.
+	installation, err := sandbox.LocateIn("")
+	if err != nil {
+		installation, err = sandbox.Locate()
+	}
 	must(t, err)
 	logFlags, err := sandbox.LogFlags(t.TempDir(), "OFF")
 	must(t, err)

@@ -71,3 +71,13 @@ func TestIsolatedMembersDropOutAndRejoin(t *testing.T) {
 		Eventually(t, "the member to rejoin", func() bool { return serves(member) })
 	}
 }
+
+func TestSinceComparesReleasesAsNumbers(t *testing.T) {
+	if !Since(t, "3.4") || Since(t, "3.100") || Since(t, "10.0") {
+		t.Error("the server is not between 3.4 and 3.100")
+	}
+	hasConfig := exists(t, Client(t, Server(t)), "/zookeeper/config")
+	if Since(t, "3.5") != hasConfig {
+		t.Errorf("/zookeeper/config, which came with 3.5, exists: %v", hasConfig)
+	}
+}
