@@ -17,6 +17,7 @@ const (
 	ReadNames    = ReadKind(wire.OpGetChildren)  // children only
 	ReadChildren = ReadKind(wire.OpGetChildren2) // children and stat; cannot be batched
 	ReadStat     = ReadKind(wire.OpExists)       // cannot be batched
+	ReadACL      = ReadKind(wire.OpGetACL)       // access list and stat; cannot be batched
 )
 
 // Read is one read among many.
@@ -31,6 +32,16 @@ type Read struct {
 }
 
 func (r Read) batchable() bool { return !r.Watch && (r.Kind == ReadData || r.Kind == ReadNames) }
+
+// hasEffects reports whether sending the read twice would differ from sending it once.
+func (r Read) hasEffects() bool { return r.Watch || r.Answered != nil }
+
+func (r Read) request(address Address) wire.Request {
+	if r.Kind == ReadACL {
+		return wire.GetACL(address.ServerPath(r.Path))
+	}
+	return wire.Read(wire.Op(r.Kind), address.ServerPath(r.Path), r.Watch)
+}
 
 const (
 	batchesInFlight = 8
@@ -85,6 +96,8 @@ type batch struct {
 	first int
 	reads []Read
 	multi bool
+	// limited marks single requests that share batchReplyLimit between them.
+	limited bool
 	// replies has room for every reply, so that the receiving goroutine never waits.
 	replies []wire.Reply
 	missing atomic.Int32
@@ -167,8 +180,13 @@ func (l *Link) sendBatch(first int, reads []Read, multi bool) *batch {
 		return b
 	}
 	b.expect(len(reads))
+	b.limited = len(reads) > batchesInFlight && !slices.ContainsFunc(reads, Read.hasEffects)
 	for i, read := range reads {
-		l.conn.Send(wire.Read(wire.Op(read.Kind), l.address.ServerPath(read.Path), read.Watch), func(reply wire.Reply) {
+		request := read.request(l.address)
+		if b.limited {
+			request.ReplyLimit = batchReplyLimit / len(reads)
+		}
+		l.conn.Send(request, func(reply wire.Reply) {
 			b.receive(i, reply, reads[i:i+1], Code(reply.Code) != ConnectionLoss)
 		})
 	}
@@ -198,14 +216,12 @@ func (l *Link) finishBatch(ctx context.Context, b *batch, visit Visit) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if b.multi {
-		switch Code(b.replies[0].Code) {
-		case ReplyTooLarge:
-			return l.readSingly(ctx, b, visit)
-		case Unimplemented:
-			l.lacks(release36)
-			return l.lost(b.reads[0].Path)
-		}
+	if b.multi && Code(b.replies[0].Code) == Unimplemented {
+		l.lacks(release36)
+		return l.lost(b.reads[0].Path)
+	}
+	if (b.multi || b.limited) && slices.ContainsFunc(b.replies, func(reply wire.Reply) bool { return Code(reply.Code) == ReplyTooLarge }) {
+		return l.readSingly(ctx, b, visit)
 	}
 	nodes, err := l.decodeBatch(b)
 	if err != nil {
@@ -217,7 +233,7 @@ func (l *Link) finishBatch(ctx context.Context, b *batch, visit Visit) error {
 			return l.explain(err)
 		}
 		slices.Sort(node.Children)
-		if err := visit(b.first+i, Node{Data: node.Data, Children: node.Children, Stat: node.Stat}, err); err != nil {
+		if err := visit(b.first+i, Node{Data: node.Data, Children: node.Children, ACL: node.ACL, Stat: node.Stat}, err); err != nil {
 			return err
 		}
 	}

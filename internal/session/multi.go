@@ -5,6 +5,9 @@ import (
 	"errors"
 
 	"github.com/go-zookeeper/zk"
+
+	"zksh/internal/crash"
+	"zksh/internal/wire"
 )
 
 // StepKind is what a step of a transaction does.
@@ -128,4 +131,60 @@ func (l *Link) stepResults(steps []Step, responses []zk.MultiResponse) []StepRes
 		}
 	}
 	return results
+}
+
+// StartMulti sends a transaction without waiting for its answer, which wait gives. Unlike calls of
+// Multi, transactions started one after another reach the server in that order. Their creates make
+// persistent nodes only.
+func (s *Session) StartMulti(ctx context.Context, steps []Step) (wait func() error) {
+	size := 0
+	writes := make([]wire.Write, len(steps))
+	for i, step := range steps {
+		size += step.Size() + len(s.address.Chroot)
+		writes[i] = wire.Write{
+			Op: stepOps[step.Kind], Path: s.address.ServerPath(step.Node.Path),
+			Data: step.Node.Data, ACL: step.Node.ACL, Version: step.Version,
+		}
+	}
+	var err error
+	sent, done := make(chan struct{}), make(chan struct{})
+	crash.Go(func() {
+		defer close(done)
+		_, err = write(ctx, s, steps[0].Node.Path, size, func(link *Link) (struct{}, error) {
+			replies := make(chan wire.Reply, 1)
+			link.conn.Send(wire.Multi(writes, size), func(reply wire.Reply) { replies <- reply })
+			close(sent)
+			select {
+			case reply := <-replies:
+				return struct{}{}, link.multiOutcome(steps, reply)
+			case <-ctx.Done():
+				return struct{}{}, context.Cause(ctx)
+			}
+		})
+	})
+	select {
+	case <-sent:
+	case <-done:
+	}
+	return func() error {
+		<-done
+		return err
+	}
+}
+
+var stepOps = [...]wire.Op{StepCreate: wire.OpCreate, StepSet: wire.OpSetData, StepDelete: wire.OpDelete, StepCheck: wire.OpCheck}
+
+func (l *Link) multiOutcome(steps []Step, reply wire.Reply) error {
+	if index, code := reply.FailedWrite(len(steps)); code != 0 {
+		return &StepError{index, codeError(code, steps[index].Node.Path)}
+	}
+	if reply.Code != 0 {
+		return l.explain(codeError(reply.Code, steps[0].Node.Path))
+	}
+	for _, step := range steps {
+		if step.Kind == StepDelete {
+			l.generation.ephemerals.remove(step.Node.Path)
+		}
+	}
+	return nil
 }

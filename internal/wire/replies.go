@@ -26,6 +26,7 @@ type Node struct {
 	Code     int32
 	Data     []byte
 	Children []string
+	ACL      []zk.ACL
 	Stat     zk.Stat
 }
 
@@ -50,11 +51,21 @@ func (d *decoder) node(op Op) Node {
 		return Node{Children: d.strings(), Stat: d.stat()}
 	case OpExists:
 		return Node{Stat: d.stat()}
+	case OpGetACL:
+		return Node{ACL: d.acl(), Stat: d.stat()}
 	case opMultiEndMarker:
 		return Node{Code: d.int()}
 	}
 	d.err = ErrMalformed
 	return Node{}
+}
+
+func (d *decoder) acl() []zk.ACL {
+	list := make([]zk.ACL, d.count())
+	for i := range list {
+		list[i] = zk.ACL{Perms: d.int(), Scheme: d.string(), ID: d.string()}
+	}
+	return list
 }
 
 // Nodes decodes the reply to a MultiRead of count items.
