@@ -1,0 +1,68 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"zksh/internal/command"
+	"zksh/internal/tree"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "deleteall", Aliases: []string{"rmr"}, Family: command.Nodes, Writes: true,
+		Summary: "delete a node and everything below it",
+		Detail: "Succeeds only if the node is gone, and sweeps again while another client adds children. " +
+			"It refuses / and /zookeeper. At the prompt it shows the count and asks.",
+		Flags: []command.Flag{
+			{Short: "b", Takes: command.Value{Name: "SIZE"}, Help: "delete at most SIZE nodes in one transaction (1000)"},
+			rateFlag,
+		},
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"deleteall /app/workers"},
+		Run:      runDeleteall,
+	})
+}
+
+func runDeleteall(ctx context.Context, call *command.Call) error {
+	root, batchSteps := call.Path(0), int64(tree.BatchSteps)
+	if call.Has("b") {
+		var err error
+		if batchSteps, err = strconv.ParseInt(call.Text("b"), 10, 32); err != nil {
+			return command.Refuse("Usage", "", "-b argument must be an int value")
+		}
+	}
+	return withTree(call, func(w *treeWork) error {
+		if w.Protected(root) {
+			return protectedError(call, root)
+		}
+		if call.Asks() {
+			nodes, err := w.Count(ctx, root)
+			if err != nil {
+				return err
+			}
+			if err := w.confirm(ctx, fmt.Sprintf("Delete %s (%s)?", root, countNodes(nodes))); err != nil {
+				return err
+			}
+		}
+		// zkCli takes a size below 1 to mean no batches.
+		deleted, err := w.Delete(ctx, root, int(max(batchSteps, 1)))
+		if errors.Is(err, tree.ErrRemains) {
+			w.problem = explainDenial(ctx, call, w.problem)
+			failure := command.Refuse("NotEmpty", root, "Failed to delete some node(s) in the subtree!")
+			return command.WithHint(failure, fmt.Sprintf("Deleted %s; %s remains.", countNodes(deleted), root))
+		}
+		if err == nil {
+			w.sayDone("Deleted " + countNodes(deleted) + ".")
+		}
+		return stoppedAfter(err, "deleting", deleted)
+	})
+}
+
+// protectedError is zkCli's error for deleting such a node, but comes before anything below it is touched.
+func protectedError(call *command.Call, path string) error {
+	failure := command.Refuse("BadArguments", path, "Arguments are not valid : "+path)
+	return command.WithHint(failure, call.Command.Name+" refuses / and the server's own /zookeeper. Nothing was changed.")
+}

@@ -1,0 +1,141 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/tree"
+)
+
+var rateFlag = command.Flag{
+	Long: "rate", Takes: command.Value{Name: "N", Kind: command.Number},
+	Help: "read, and write, at most N nodes a second",
+}
+
+const (
+	// Results are printed together once they reach printBytes or have waited for printDelay.
+	printBytes = 64 << 10
+	printDelay = 100 * time.Millisecond
+)
+
+// treeWork is what every command that covers a subtree shares: progress, results printed
+// in bulk, and the nodes that had to be passed over.
+type treeWork struct {
+	tree.Job
+	call     *command.Call
+	progress *command.Progress
+
+	pending      []output.Record
+	pendingBytes int
+	printBy      time.Time
+	printErr     error
+	// problem is the latest. It is held back to become the command's own error.
+	problem error
+}
+
+// withTree runs work and then settles its output and its status.
+func withTree(call *command.Call, work func(*treeWork) error) error {
+	rate, err := countFlag(call, "rate", 1, 0)
+	if err != nil {
+		return err
+	}
+	w := &treeWork{call: call, progress: call.Progress()}
+	w.Job = tree.Job{Session: call.Session(), Rate: rate, Problem: w.passOver, Progress: w.showProgress}
+	err = cmp.Or(work(w), w.print())
+	w.progress.Done()
+	if err != nil {
+		w.passOver(err)
+	}
+	return w.problem
+}
+
+// countFlag reads a Number flag that has a least value.
+func countFlag(call *command.Call, name string, least, otherwise int) (int, error) {
+	count := call.Number(name, otherwise)
+	if call.Has(name) && count < least {
+		return 0, call.Usagef("--%s must be at least %d", name, least)
+	}
+	return count, nil
+}
+
+// on returns the same job for another ensemble.
+func (w *treeWork) on(other *session.Session) tree.Job {
+	job := w.Job
+	job.Session = other
+	return job
+}
+
+// walk is Walk with unreadable nodes named. They are visited too.
+func (w *treeWork) walk(ctx context.Context, scope tree.Scope, visit func(*tree.Node) error) error {
+	nodes := 0
+	err := w.Walk(ctx, scope, func(node *tree.Node) error {
+		if nodes++; node.Err != nil {
+			w.passOver(node.Err)
+		}
+		return visit(node)
+	})
+	return stoppedAfter(err, "reading", nodes)
+}
+
+// stoppedAfter adds to an error how far the work had come, if it had begun.
+func stoppedAfter(err error, doing string, nodes int) error {
+	if err == nil || nodes == 0 {
+		return err
+	}
+	return command.WithHint(err, "Stopped after "+doing+" "+countNodes(nodes)+".")
+}
+
+func countNodes(n int) string { return output.Count(n, "node", "nodes") }
+
+// emit queues a result whose text has about that many bytes.
+func (w *treeWork) emit(record output.Record, bytes int) error {
+	if len(w.pending) == 0 {
+		w.printBy = time.Now().Add(printDelay)
+	}
+	w.pending = append(w.pending, record)
+	if w.pendingBytes += bytes; w.pendingBytes >= printBytes {
+		return w.print()
+	}
+	return w.printErr
+}
+
+func (w *treeWork) print() error {
+	if w.printErr == nil {
+		w.printErr = output.EmitAll(w.call.Out, w.pending)
+	}
+	clear(w.pending)
+	w.pending, w.pendingBytes = w.pending[:0], 0
+	return w.printErr
+}
+
+func (w *treeWork) showProgress(done string, nodes int) {
+	if len(w.pending) > 0 && time.Now().After(w.printBy) {
+		_ = w.print() // the next emit returns its error
+	}
+	w.progress.Show(func() string { return w.call.Command.Name + ": " + countNodes(nodes) + " " + done })
+}
+
+func (w *treeWork) passOver(err error) {
+	if w.problem != nil {
+		_ = w.print()
+		w.call.Out.Report(command.Explain(w.problem))
+	}
+	w.problem = err
+}
+
+// confirm asks at the prompt, with the progress line out of the way.
+func (w *treeWork) confirm(ctx context.Context, question string) error {
+	w.progress.Done()
+	return w.call.Confirm(ctx, question)
+}
+
+// sayDone sums up, at the prompt only, a command that zkCli runs in silence.
+func (w *treeWork) sayDone(message string) {
+	if w.call.Mode == command.AtPrompt {
+		w.call.Out.Say(output.Normal, message)
+	}
+}

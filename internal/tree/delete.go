@@ -1,0 +1,113 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"zksh/internal/session"
+	"zksh/internal/zpath"
+)
+
+const (
+	// A tree that others keep adding to is swept again for chaseFor, and at least minSweeps times.
+	chaseFor  = 5 * time.Second
+	minSweeps = 3
+)
+
+// ErrRemains means that a tree could not be deleted whole. Problem has heard why.
+var ErrRemains = errors.New("some nodes remain")
+
+// Protected reports whether path is the root, or one of the nodes that the server cannot do without.
+func (j Job) Protected(path string) bool {
+	switch j.serverPath(path) {
+	case zpath.System, zpath.System + "/quota", session.ConfigPath:
+		return true
+	}
+	return path == zpath.Root
+}
+
+// Delete removes root and all below it, in transactions of up to batchSteps, and returns how many
+// nodes it removed. It succeeds only if root is gone.
+func (j Job) Delete(ctx context.Context, root string, batchSteps int) (deleted int, err error) {
+	d := deletion{Job: j, root: root, batchSteps: batchSteps}
+	var giveUp time.Time
+	for sweeps := 1; ; sweeps++ {
+		switch err := d.sweep(ctx); {
+		case d.rootGone, sweeps > 1 && errors.Is(err, session.NoNode):
+			return d.deleted, nil
+		case err != nil:
+			return d.deleted, err
+		case d.blocked:
+			return d.deleted, ErrRemains
+		case sweeps == 1:
+			giveUp = time.Now().Add(chaseFor)
+		case sweeps >= minSweeps && time.Now().After(giveUp):
+			j.Problem(&session.Error{Code: session.NotEmpty, Path: root, Detail: fmt.Sprintf("Another client kept adding nodes through %d sweeps.", sweeps)})
+			return d.deleted, ErrRemains
+		}
+	}
+}
+
+type deletion struct {
+	Job
+	root       string
+	batchSteps int
+
+	deleted  int
+	rootGone bool
+	// blocked means that a node was refused for a reason that another sweep would not cure.
+	blocked bool
+	// unreadable nodes are tried all the same, since they may have no children.
+	unreadable map[string]error
+}
+
+// sweep deletes the nodes as a walk leaves them behind, which puts children before parents.
+func (d *deletion) sweep(ctx context.Context) error {
+	d.unreadable = map[string]error{}
+	w := d.newWriter(ctx, d.batchSteps, d.landed)
+	w.refused = d.refused
+	var entered []string
+	leaveTo := func(depth int) (err error) {
+		for ; len(entered) > depth && err == nil; entered = entered[:len(entered)-1] {
+			err = w.add(session.DeleteStep(entered[len(entered)-1], session.AnyVersion))
+		}
+		return err
+	}
+	reader := d.Job
+	reader.Progress = func(string, int) {}
+	err := reader.Walk(ctx, Scope{Root: d.root}, func(node *Node) error {
+		if node.Err != nil {
+			d.unreadable[node.Path] = node.Err
+		}
+		err := leaveTo(node.Depth)
+		entered = append(entered, node.Path)
+		return err
+	})
+	if err == nil {
+		err = leaveTo(0)
+	}
+	return w.finish(err)
+}
+
+func (d *deletion) landed(steps []session.Step) {
+	d.deleted += len(steps)
+	d.rootGone = d.rootGone || steps[len(steps)-1].Node.Path == d.root
+	d.Progress("deleted", d.deleted)
+}
+
+func (d *deletion) refused(step session.Step, err error) {
+	path := step.Node.Path
+	if errors.Is(err, session.NotEmpty) {
+		// Otherwise either a child is new, which the next sweep finds, or it has been named already.
+		err = d.unreadable[path]
+	}
+	switch {
+	case errors.Is(err, session.NoNode):
+		d.rootGone = d.rootGone || path == d.root
+	case err != nil:
+		d.blocked = true
+		d.Problem(err)
+	}
+}

@@ -1,0 +1,166 @@
+package tree
+
+import (
+	"context"
+	"errors"
+
+	"zksh/internal/crash"
+	"zksh/internal/session"
+)
+
+// Node is a node as a walk met it.
+type Node struct {
+	Path  string
+	Depth int // 0 for the walk's root
+	// Last means that it is the last of its parent's children.
+	Last bool
+	// Children are sorted and must not be changed. With Stats they are not read at the depth limit.
+	Children []string
+	Data     []byte
+	Stat     session.Stat
+	ACL      []session.ACL
+	// Err says why the node could not be read. The walk does not go below it.
+	Err error
+}
+
+// Ephemeral reports whether the node belongs to a session.
+func (n *Node) Ephemeral() bool { return n.Stat.EphemeralOwner != 0 }
+
+// Detail is how much a walk reads of each node. Each includes those before it.
+type Detail int
+
+const (
+	Names Detail = iota
+	Stats
+	Values
+	ACLs
+)
+
+// Scope says what a walk covers.
+type Scope struct {
+	Root   string
+	Detail Detail
+	// Levels, if not zero, is how many levels to visit. The root is the first.
+	Levels int
+}
+
+// Walk visits the nodes depth first: each before its children, and those in order of name.
+// Nodes that vanish meanwhile are passed over; a missing root is the error NoNode.
+func (j Job) Walk(ctx context.Context, scope Scope, visit func(*Node) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	runs := make(chan []*entry, 1)
+	var scoutErr error
+	crash.Go(func() {
+		defer close(runs)
+		scoutErr = newScout(j, scope).explore(ctx, runs)
+	})
+	defer func() {
+		cancel()
+		for range runs {
+		}
+	}()
+
+	w := walker{Job: j, scope: scope, visit: visit}
+	for run := range runs {
+		if err := w.complete(ctx, run); err != nil {
+			return err
+		}
+	}
+	return scoutErr
+}
+
+// walker takes the scout's nodes in their final order, reads what they still lack, and visits them.
+type walker struct {
+	Job
+	scope   Scope
+	visit   func(*Node) error
+	visited int
+	// cut is the latest node that turned out to be gone or unreadable after its children were read.
+	cut *entry
+}
+
+func (w *walker) complete(ctx context.Context, run []*entry) error {
+	if w.scope.Detail == ACLs {
+		lacking := filter(run, func(e *entry) bool { return e.Err == nil })
+		err := w.Session.ReadEach(ctx, readsOf(session.ReadACL, lacking), func(i int, node session.Node, err error) error {
+			lacking[i].ACL, lacking[i].Err = node.ACL, err
+			w.Progress("read", w.visited+i)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// Each value is visited as it arrives, so that large ones never pile up.
+	lacking := filter(run, func(e *entry) bool { return w.scope.Detail > Names && e.Err == nil && !e.hasStat })
+	err := w.Session.ReadEach(ctx, readsOf(session.ReadData, lacking), func(i int, node session.Node, err error) error {
+		lacking[i].Data, lacking[i].Stat, lacking[i].Err = node.Data, node.Stat, err
+		for delivered := false; !delivered; run = run[1:] {
+			if err := w.deliver(ctx, run[0]); err != nil {
+				return err
+			}
+			delivered = run[0] == lacking[i]
+		}
+		return nil
+	})
+	for i := 0; i < len(run) && err == nil; i++ {
+		err = w.deliver(ctx, run[i])
+	}
+	return err
+}
+
+func (w *walker) deliver(ctx context.Context, e *entry) error {
+	defer func() { e.Data = nil }()
+	if w.cut != nil && e.Depth > w.cut.Depth {
+		return nil
+	}
+	w.cut = nil
+	if e.Err != nil {
+		w.cut = e
+		if gone := errors.Is(e.Err, session.NoNode); gone && e.Depth == 0 {
+			return e.Err
+		} else if gone {
+			return nil
+		}
+	}
+	const checkEvery = 64
+	if w.visited++; w.visited%checkEvery == 0 || w.Rate > 0 {
+		w.Progress("read", w.visited)
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	return w.visit(&e.Node)
+}
+
+func filter(entries []*entry, keep func(*entry) bool) []*entry {
+	var kept []*entry
+	for _, e := range entries {
+		if keep(e) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+func readsOf(kind session.ReadKind, entries []*entry) []session.Read {
+	reads := make([]session.Read, len(entries))
+	for i, e := range entries {
+		reads[i] = session.Read{Kind: kind, Path: e.Path}
+	}
+	return reads
+}
+
+// Count returns the size of a subtree. Where the server cannot count, unreadable parts are left out.
+func (j Job) Count(ctx context.Context, root string) (int, error) {
+	below, err := j.Session.Descendants(ctx, root)
+	if !errors.Is(err, session.Unimplemented) && !errors.Is(err, session.NoAuth) {
+		return below + 1, err
+	}
+	nodes := 0
+	err = j.Walk(ctx, Scope{Root: root}, func(*Node) error {
+		nodes++
+		return nil
+	})
+	return nodes, err
+}
