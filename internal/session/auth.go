@@ -29,13 +29,46 @@ func (s *core) Credentials() []Credential {
 	return slices.Clone(s.credentials)
 }
 
-func (s *core) logIn(ctx context.Context, conn *wire.Conn) error {
+// Mechanism is a SASL login.
+type Mechanism interface {
+	// LogIn trades tokens with the server at host:port. An *Error with AuthFailed, as exchange gives
+	// for a wrong password, closes the session; a Refusal counts against that server alone.
+	LogIn(ctx context.Context, host string, exchange func(token []byte) ([]byte, error)) error
+	// String names the mechanism and the user, without a secret.
+	String() string
+}
+
+// logIn comes before anything else on a connection, so that no request can overtake the credentials.
+func (s *core) logIn(ctx context.Context, host string, conn *wire.Conn) error {
+	if mechanism := s.config.SASL; mechanism != nil {
+		err := mechanism.LogIn(ctx, host, func(token []byte) ([]byte, error) {
+			reply, err := conn.Call(ctx, wire.SASL(token))
+			switch code := Code(reply.Code); {
+			case err != nil:
+				return nil, err
+			case code == AuthFailed, code == AuthRequired:
+				conn.Close() // as the server is about to
+				return nil, LoginRefused(mechanism, host)
+			case code != 0:
+				return nil, fmt.Errorf("the SASL login ended in %v", code)
+			}
+			return reply.Token()
+		})
+		if err != nil {
+			return err
+		}
+	}
 	for _, credential := range s.Credentials() {
 		if err := present(ctx, conn, credential); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// LoginRefused is the error for a server that does not accept a mechanism's credentials.
+func LoginRefused(mechanism Mechanism, host string) error {
+	return &Error{Code: AuthFailed, Detail: fmt.Sprintf("%s refused the %v. It was not tried again.", host, mechanism)}
 }
 
 func present(ctx context.Context, conn *wire.Conn, credential Credential) error {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +34,7 @@ func (g *generation) findServer(ctx context.Context, ticket wire.Ticket, failed 
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
 	return backoff.Retry(ctx, func() (*Link, error) {
-		link, err := g.tryHosts(ctx, ticket, shuffled(s.config.Address.Hosts, failed))
+		link, err := g.tryHosts(ctx, ticket, s.hosts.order(failed))
 		if final(err) {
 			return nil, backoff.Permanent(err)
 		}
@@ -46,20 +45,22 @@ func (g *generation) findServer(ctx context.Context, ticket wire.Ticket, failed 
 func final(err error) bool { return errors.Is(err, wire.ErrExpired) || refusedForGood(err) }
 
 // refusedForGood reports a failure that another attempt would repeat, perhaps locking an account.
-func refusedForGood(err error) bool { return errors.Is(err, AuthFailed) }
-
-func shuffled(hosts []string, last string) []string {
-	order := slices.Clone(hosts)
-	rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	if i := slices.Index(order, last); i >= 0 {
-		order = append(slices.Delete(order, i, i+1), last)
-	}
-	return order
+func refusedForGood(err error) bool {
+	return errors.Is(err, AuthFailed) || errors.Is(err, NotConnected)
 }
+
+// Refusal is a failure that one server would repeat, such as an untrusted certificate.
+// When every host gives one before the first connection, the session is closed with their reasons.
+type Refusal struct{ error }
+
+// Refuse marks err as a Refusal.
+func Refuse(err error) error { return Refusal{err} }
+
+func isRefusal(err error) bool { return errors.As(err, new(Refusal)) }
 
 type attempt struct {
 	host string
-	link *Link
+	conn *wire.Conn
 	err  error
 }
 
@@ -73,12 +74,13 @@ func (g *generation) tryHosts(ctx context.Context, ticket wire.Ticket, hosts []s
 		limit = max(limit, g.session.config.ConnectTimeout)
 	}
 
-	attempts := make(chan attempt)
+	s := g.session
+	attempts, refusals := make(chan attempt), 0
 	for started, failed := 0, 0; failed < len(hosts); {
 		var impatient <-chan time.Time
 		if started < len(hosts) {
 			host := hosts[started]
-			crash.Go(func() { g.tryHost(ctx, host, ticket, limit, attempts) })
+			crash.Go(func() { s.tryHost(ctx, host, ticket, limit, attempts) })
 			if started++; ticket.ID == 0 {
 				impatient = time.After(headStart)
 			}
@@ -88,12 +90,24 @@ func (g *generation) tryHosts(ctx context.Context, ticket wire.Ticket, hosts []s
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case outcome := <-attempts:
-			g.session.noteAttempt(outcome)
-			if outcome.err == nil || final(outcome.err) {
-				return outcome.link, outcome.err
+			if outcome.err == nil {
+				// One server at a time, so that a wrong password is never tried twice.
+				outcome.err = s.settle(ctx, outcome.host, outcome.conn, ticket, max(limit, s.config.ConnectTimeout))
+			}
+			s.noteAttempt(outcome)
+			switch {
+			case outcome.err == nil:
+				return &Link{conn: outcome.conn, generation: g, server: outcome.host, address: s.config.Address, sizes: newReplySizes()}, nil
+			case final(outcome.err):
+				return nil, outcome.err
+			case isRefusal(outcome.err):
+				refusals++
 			}
 			failed++
 		}
+	}
+	if refusals == len(hosts) && s.Status().State == Connecting {
+		return nil, &Error{Code: NotConnected, Detail: s.failuresByHost() + "."}
 	}
 	return nil, NoServer
 }
@@ -104,37 +118,53 @@ func (s *core) noteAttempt(outcome attempt) {
 	if outcome.err == nil {
 		clear(s.dialFailures)
 	} else {
-		s.dialFailures[outcome.host] = plainReason(outcome.err)
+		s.dialFailures[outcome.host] = s.config.reason(outcome.err)
 	}
 }
 
 func (s *core) whyNoServer() string {
+	return fmt.Sprintf("No connection within %v: %s.", s.config.ConnectTimeout, s.failuresByHost())
+}
+
+func (s *core) failuresByHost() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var reasons []string
-	for _, host := range s.config.Address.Hosts {
+	for _, host := range s.hosts.all() {
 		reasons = append(reasons, host+": "+cmp.Or(s.dialFailures[host], "no answer"))
 	}
-	return fmt.Sprintf("No connection within %v: %s.", s.config.ConnectTimeout, strings.Join(reasons, "; "))
+	return strings.Join(reasons, "; ")
 }
 
-func (g *generation) tryHost(round context.Context, host string, ticket wire.Ticket, limit time.Duration, attempts chan<- attempt) {
-	ctx, cancel := context.WithTimeoutCause(round, limit, fmt.Errorf("no answer in %v", limit))
+func withinLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v", limit))
+}
+
+func (s *core) tryHost(round context.Context, host string, ticket wire.Ticket, limit time.Duration, attempts chan<- attempt) {
+	ctx, cancel := withinLimit(round, limit)
 	defer cancel()
-	s := g.session
 	conn, err := s.handshake(ctx, host, ticket, s.dispatch)
-	var link *Link
-	if err == nil {
-		s.closeAbandoned(ctx, host)
-		link = &Link{conn: conn, generation: g, server: host, address: s.config.Address, sizes: newReplySizes()}
-	}
 	select {
-	case attempts <- attempt{host, link, err}:
+	case attempts <- attempt{host, conn, err}:
 	case <-round.Done():
 		if conn != nil {
 			discard(conn, ticket)
 		}
 	}
+}
+
+// settle readies a fresh connection for use, or discards it.
+func (s *core) settle(ctx context.Context, host string, conn *wire.Conn, asked wire.Ticket, limit time.Duration) error {
+	ctx, cancel := withinLimit(ctx, limit)
+	defer cancel()
+	if err := s.logIn(ctx, host, conn); err != nil {
+		crash.Go(func() { discard(conn, asked) })
+		return err
+	}
+	if !conn.Ticket().ReadOnly {
+		s.closeAbandoned(ctx, host)
+	}
+	return nil
 }
 
 // discard drops a connection that will not be used, with the session if it was made for it.
@@ -147,25 +177,57 @@ func discard(conn *wire.Conn, asked wire.Ticket) {
 	conn.Close()
 }
 
-// Dial opens a socket to a server's client port.
+// Dial opens a socket to a server's client port, with TLS if that is configured.
 func (c Config) Dial(ctx context.Context, host string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", host)
+	return c.dialAt(ctx, host, host)
 }
 
-// handshake connects to one host and logs in, so that no request can overtake the credentials.
-func (s *core) handshake(ctx context.Context, host string, ticket wire.Ticket, onEvent func(wire.Event)) (*wire.Conn, error) {
-	socket, err := s.config.Dial(ctx, host)
+// dialAt is Dial by way of one of the host's addresses, or of any if that one takes no connection.
+func (c Config) dialAt(ctx context.Context, host, address string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil && address != host {
+		socket, err = new(net.Dialer).DialContext(ctx, "tcp", host)
+	}
+	if err != nil || c.TLS == nil {
+		return socket, err
+	}
+	return c.TLS.secure(ctx, socket, host)
+}
+
+// pickAddress draws one of a name's addresses once the name has failed. A name may stand for a
+// whole ensemble, and the dialer alone would keep to a first member that listens but does not serve.
+func (s *core) pickAddress(ctx context.Context, host string) string {
+	s.mu.Lock()
+	_, failed := s.dialFailures[host]
+	s.mu.Unlock()
+	if !failed {
+		return host
+	}
+	name, port, _ := net.SplitHostPort(host)
+	addresses, _ := net.DefaultResolver.LookupHost(ctx, name) // the dialer will report a failure
+	if len(addresses) < 2 {
+		return host
+	}
+	return net.JoinHostPort(addresses[rand.IntN(len(addresses))], port)
+}
+
+// handshake opens or resumes a session on one host.
+func (s *core) handshake(ctx context.Context, host string, ticket wire.Ticket, onEvent func(wire.Event)) (conn *wire.Conn, err error) {
+	start := time.Now()
+	socket, err := s.config.dialAt(ctx, host, s.pickAddress(ctx, host))
+	if err == nil {
+		conn, err = wire.Handshake(ctx, socket, ticket, onEvent)
+	}
+	if s.config.TLS != nil {
+		err = cmp.Or(s.config.TLS.explainAlert(err), err)
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		s.traceAttempt(host, start, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	conn, err := wire.Handshake(ctx, socket, ticket, onEvent)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.logIn(ctx, conn); err != nil {
-		discard(conn, ticket)
-		return nil, err
-	}
+	s.traceRequests(host, conn)
 	return conn, nil
 }
 
@@ -179,6 +241,12 @@ func (s *core) closeAbandoned(ctx context.Context, host string) {
 	for _, ticket := range tickets {
 		ticket.LastZxid = 0 // a wiped server hangs up on a zxid from its future
 		conn, err := s.handshake(ctx, host, ticket, func(wire.Event) {})
+		if err == nil {
+			// A server that requires a login would not take the request to close without one.
+			if err = s.logIn(ctx, host, conn); err != nil {
+				conn.Close()
+			}
+		}
 		if closed := err == nil && closeSession(ctx, conn); !closed && !final(err) {
 			s.mu.Lock()
 			s.abandoned = append(s.abandoned, ticket)
@@ -199,11 +267,23 @@ func (s *core) dispatch(raw wire.Event) {
 	}
 }
 
-// plainReason drops the net package's repetition of the address.
-func plainReason(err error) string {
-	var dialing *net.OpError
-	if errors.As(err, &dialing) && dialing.Op == "dial" {
+// reason words a failed attempt, without the net package's repetition of the address.
+func (c Config) reason(err error) string {
+	var (
+		lookup  *net.DNSError
+		dialing *net.OpError
+	)
+	switch {
+	case errors.As(err, &lookup):
+		return "the name does not resolve (" + lookup.Err + ")"
+	case errors.As(err, &dialing) && dialing.Op == "dial":
 		return strings.TrimPrefix(dialing.Err.Error(), "connect: ")
+	case errors.Is(err, wire.RefusedError(NotReadOnly)):
+		return "it is read-only and refused a session: it needs localSessionsEnabled=true to serve one"
+	case errors.Is(err, wire.ErrHungUp) && c.TLS == nil:
+		return "it hung up at once: it may have no quorum or too many clients, or this may be a TLS port (try --tls)"
+	case errors.Is(err, wire.ErrHungUp):
+		return "it hung up at once: it may have no quorum or too many clients, or want another client certificate"
 	}
 	return err.Error()
 }

@@ -46,6 +46,7 @@ const (
 	NoServer     // no connection came in time; nothing was sent
 	NotConnected // the session was closed; nothing was sent
 	Interrupted  // a write was given up while it waited for its reply
+	WritesOff    // the session is configured with NoWrite; nothing was sent
 )
 
 // wording holds a code's name and message. Where zkCli has a message, it is that one.
@@ -80,6 +81,7 @@ var wordings = map[Code]wording{
 	NoServer:                {"ConnectionLoss", ""},
 	NotConnected:            {"NotConnected", "Not connected%.0s"},
 	Interrupted:             {"Interrupted", "Interrupted while writing %s"},
+	WritesOff:               {"NoWrite", "Not written: this connection is no-write%.0s"},
 }
 
 // Error returns the code's name, such as NoNode.

@@ -80,10 +80,11 @@ func (g *generation) dial(string, string, time.Duration) (net.Conn, error) {
 
 func (g *generation) connect() (*Link, error) {
 	if g.latest == nil {
-		return g.findServer(g.alive, wire.Ticket{Timeout: g.session.config.Timeout}, "")
+		return g.findServer(g.alive, wire.Ticket{Timeout: g.session.config.Timeout, ReadOnly: g.session.config.AllowReadOnly}, "")
 	}
 	// With no server in reach nobody tells us of expiry, so we keep a clock, as the Java client does.
 	ticket := g.latest.conn.Ticket()
+	ticket.ReadOnly = g.session.config.AllowReadOnly
 	silence := ticket.Timeout * 4 / 3
 	ctx, cancel := context.WithDeadlineCause(g.alive, g.latest.conn.LastHeard().Add(silence),
 		fmt.Errorf("no server answered for %v", silence.Round(time.Millisecond)))
@@ -103,11 +104,17 @@ func (g *generation) serve(link *Link) {
 	ticket := link.conn.Ticket()
 	g.session.announce(func(status *Status) {
 		state := Reconnected
-		if status.State == Connecting {
+		switch {
+		case ticket.ReadOnly:
+			state = ReadOnly
+		case status.State == Connecting:
 			state = Connected
 		}
 		*status = Status{State: state, Link: link, Server: link.server, ID: ticket.ID, Timeout: ticket.Timeout}
 	})
+	if ticket.ReadOnly {
+		crash.Go(func() { g.seekWritable(link) })
+	}
 	<-link.conn.Done()
 	g.session.announce(func(status *Status) { status.State, status.Cause = Suspended, link.conn.Err() })
 }

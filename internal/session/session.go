@@ -30,6 +30,18 @@ type Config struct {
 	ConnectTimeout time.Duration
 	// Credentials are sent on every connection before anything else.
 	Credentials []Credential
+	// SASL, if set, logs in on every connection.
+	SASL Mechanism
+	// TLS, if set, secures every connection.
+	TLS *TLS
+	// Retry is nil for a few quick retries of reads whose connection broke.
+	Retry *RetryPolicy
+	// AllowReadOnly accepts a server that has no quorum, until one takes writes again.
+	AllowReadOnly bool
+	// NoWrite refuses every write before it is sent.
+	NoWrite bool
+	// Trace, if set, hears of each request and connection attempt. It must not block.
+	Trace func(Trace)
 }
 
 // Session is a connection that repairs itself. When the server's session expires, a new
@@ -45,6 +57,10 @@ type Session struct {
 type core struct {
 	config  Config
 	support support
+	hosts   *hostList
+	// life ends when the state becomes Closed.
+	life    context.Context
+	endLife context.CancelFunc
 
 	announcing sync.Mutex
 
@@ -62,18 +78,29 @@ type core struct {
 }
 
 // Open starts connecting in the background and returns at once.
-func Open(config Config) *Session {
+func Open(config Config) *Session { return open(config, &hostList{hosts: config.Address.Hosts}) }
+
+func open(config Config, hosts *hostList) *Session {
+	config.Retry = cmp.Or(config.Retry, &defaultRetry)
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, DefaultConnectTimeout)
-	s := &core{config: config, changed: make(chan struct{}), credentials: slices.Clone(config.Credentials), dialFailures: map[string]string{}}
+	s := &core{config: config, hosts: hosts, changed: make(chan struct{}), credentials: slices.Clone(config.Credentials), dialFailures: map[string]string{}}
+	s.life, s.endLife = context.WithCancel(context.Background())
 	s.mu.Lock()
 	s.current = startGeneration(s)
 	s.mu.Unlock()
 	return &Session{core: s, address: config.Address}
 }
 
-// Config returns the configuration that the session was opened with.
-func (s *Session) Config() Config { return s.config }
+// Config returns the configuration that the session was opened with, but with today's hosts.
+func (s *Session) Config() Config {
+	config := s.config
+	config.Address.Hosts = s.hosts.all()
+	return config
+}
+
+// Life returns a context that ends when the session is closed or refused for good.
+func (s *Session) Life() context.Context { return s.life }
 
 // Sibling opens a second session with the same credentials, later ones included.
 // It is closed with this one.
@@ -82,7 +109,7 @@ func (s *Session) Sibling() *Session {
 	defer s.mu.Unlock()
 	config := s.config
 	config.Credentials = s.credentials
-	sibling := Open(config)
+	sibling := open(config, s.hosts)
 	s.siblings = append(s.siblings, sibling)
 	return sibling
 }
@@ -95,7 +122,7 @@ func (s *Session) Unrooted() *Session {
 // Pin waits for a connection and returns a view bound to its generation. Once that has
 // ended, every request through the view fails with SessionExpired.
 func (s *Session) Pin(ctx context.Context) (*Session, error) {
-	link, err := s.await(ctx, "", s.pinned)
+	link, err := s.startTries().await(ctx, "", s.pinned)
 	if err != nil {
 		return nil, err
 	}
@@ -158,13 +185,14 @@ func (s *Session) Close() error {
 	s.announce(func(status *Status) { status.State = Closed })
 	told := link != nil && closeSession(ctx, link.conn)
 	s.stop()
+	var err error
 	for _, sibling := range siblings {
-		sibling.Close()
+		err = cmp.Or(sibling.Close(), err)
 	}
 	if owned && !told {
 		return errors.New("no server could be told to close the session: its ephemeral nodes and locks may stay for up to " + timeout.String())
 	}
-	return nil
+	return err
 }
 
 // stop ends the current generation. The state must be Closed, so that no other follows.

@@ -15,10 +15,11 @@ const (
 	Reconnected              // connected again, to the same session or, after Lost, to a new one
 	Lost                     // the session expired; a new one is being opened
 	Closed                   // closed by us, or refused for good
+	ReadOnly                 // connected to a server without a quorum, which only AllowReadOnly accepts
 )
 
 func (s State) String() string {
-	return [...]string{"connecting", "connected", "suspended", "reconnected", "lost", "closed"}[s]
+	return [...]string{"connecting", "connected", "suspended", "reconnected", "lost", "closed", "read-only"}[s]
 }
 
 // Status is a state with its particulars.
@@ -103,6 +104,9 @@ func (s *core) announce(change func(*Status)) {
 	s.mu.Lock()
 	s.status = status
 	s.mu.Unlock()
+	if status.State == Closed {
+		s.endLife()
+	}
 	for _, observer := range s.currentObservers() {
 		if observer.Status != nil {
 			observer.Status(status)

@@ -67,7 +67,7 @@ func (n NewNode) serverPath(address Address) string {
 func (s *Session) Create(ctx context.Context, node NewNode) (string, error) {
 	serverPath := node.serverPath(s.address)
 	size := CreateStep(node).Size() + len(s.address.Chroot)
-	return write(ctx, s, node.Path, size, func(link *Link) (path string, err error) {
+	path, err := write(ctx, s, node.Path, size, func(link *Link) (path string, err error) {
 		create := func() (err error) {
 			path, err = callLibrary(ctx, link, node.Path, func(client *zk.Conn) (string, error) {
 				switch {
@@ -93,6 +93,7 @@ func (s *Session) Create(ctx context.Context, node NewNode) (string, error) {
 		}
 		return link.created(node, path), nil
 	})
+	return path, sized(err, node.Data)
 }
 
 // createTTL does not take Unimplemented for an old server: a new one says it too, unless told to allow TTLs.
@@ -146,9 +147,10 @@ func (s *Session) CreateParents(ctx context.Context, path string, like NewNode) 
 // Set replaces a node's value if its version matches.
 func (s *Session) Set(ctx context.Context, path string, data []byte, version int32) (Stat, error) {
 	size := SetStep(s.address.ServerPath(path), data, version).Size()
-	return s.writeStat(ctx, path, size, func(client *zk.Conn) (*Stat, error) {
+	stat, err := s.writeStat(ctx, path, size, func(client *zk.Conn) (*Stat, error) {
 		return client.Set(s.address.ServerPath(path), data, version)
 	})
+	return stat, sized(err, data)
 }
 
 // SetACL replaces a node's access list if its ACL version matches.
@@ -182,14 +184,34 @@ func (s *Session) Delete(ctx context.Context, path string, version int32) error 
 	return err
 }
 
+// CheckWritable gives the error that every write would get under NoWrite. It is for a
+// command that would otherwise ask a question, or open an editor, in vain.
+func (s *Session) CheckWritable(path string) error {
+	if s.config.NoWrite {
+		return &Error{Code: WritesOff, Path: path}
+	}
+	return nil
+}
+
+// sized names the value's size in a TooLarge error.
+func sized(err error, data []byte) error {
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Code == TooLarge {
+		failure.Detail = fmt.Sprintf("The value has %d bytes. %s", len(data), failure.Detail)
+	}
+	return err
+}
+
 // write is the one way to the server for every write. It sends the request once, within the
 // generation in which it was asked for, and says so when the outcome cannot be known.
 func write[T any](ctx context.Context, s *Session, path string, size int, request func(*Link) (T, error)) (T, error) {
 	var nothing T
-	if size >= maxRequest {
-		return nothing, &Error{Code: TooLarge, Path: path, Detail: fmt.Sprintf("It has %d bytes, and zksh writes values of at most %d MiB. Nothing was sent.", size, MaxValue>>20)}
+	if err := s.CheckWritable(path); err != nil {
+		return nothing, err
 	}
-	link, err := s.await(ctx, path, s.generationNow())
+	if size >= maxRequest {
+		return nothing, &Error{Code: TooLarge, Path: path, Detail: fmt.Sprintf("The request has %d bytes, and zksh sends at most %d MiB, whatever the server's jute.maxbuffer. Nothing was sent.", size, MaxValue>>20)}
+	}
+	link, err := s.startTries().await(ctx, path, s.generationNow())
 	if err != nil {
 		return nothing, err
 	}
@@ -204,6 +226,8 @@ func write[T any](ctx context.Context, s *Session, path string, size int, reques
 				"Nothing was written, unless that limit is higher: then the outcome is unknown.", size, DefaultMaxBuffer)}
 	case errors.Is(err, ConnectionLoss):
 		return nothing, &Error{Code: ConnectionLoss, Path: path, Uncertain: true, Detail: "The connection was lost before the reply, so the outcome is unknown: check before you repeat the write."}
+	case errors.Is(err, NotReadOnly):
+		return nothing, &Error{Code: NotReadOnly, Path: path, Detail: link.server + " has no quorum and serves only reads."}
 	case !errors.As(err, &failure) && ctx.Err() != nil:
 		return nothing, errors.Join(&Error{Code: Interrupted, Path: path, Uncertain: true, Detail: "The request had been sent, so the outcome is unknown."}, err)
 	}

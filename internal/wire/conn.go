@@ -29,6 +29,7 @@ type Conn struct {
 	lastZxid  atomic.Int64
 	lastHeard atomic.Pointer[time.Time]
 	library   *libraryEnd
+	tracer    atomic.Pointer[tracer]
 
 	mu       sync.Mutex
 	sent     int32
@@ -81,7 +82,10 @@ func (c *Conn) Done() <-chan struct{} { return c.finished }
 func (c *Conn) Err() error { return context.Cause(c.alive) }
 
 // Close drops the connection. The session lives on.
-func (c *Conn) Close() { c.fail(net.ErrClosed) }
+func (c *Conn) Close() { c.Drop(net.ErrClosed) }
+
+// Drop is Close with a reason for Err.
+func (c *Conn) Drop(reason error) { c.fail(reason) }
 
 // Send queues a request without waiting. answered is called exactly once: as a rule on the
 // receiving goroutine, in order with events, so it must not block.
@@ -95,6 +99,7 @@ func (c *Conn) Send(request Request, answered func(Reply)) {
 	c.sent = (c.sent + 1) % firstXid
 	xid := firstXid + c.sent
 	c.pending[xid] = pendingRequest{limit: request.ReplyLimit, answered: answered}
+	c.tracer.Load().begin(xid, request.Op, request.body)
 	header := encoder(c.outbox).int(int32(8 + len(request.body))).int(xid).int(int32(request.Op))
 	c.outbox = append(header, request.body...)
 	c.mu.Unlock()

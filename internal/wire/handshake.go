@@ -24,6 +24,13 @@ var (
 	ErrHungUp = errors.New("the connection was closed during the handshake")
 )
 
+// RefusedError is the code of an error reply that came in place of a session.
+type RefusedError int32
+
+func (e RefusedError) Error() string {
+	return fmt.Sprintf("the server refused a session with error %d", int32(e))
+}
+
 // Ticket names a session. One with a zero ID asks for a new session.
 type Ticket struct {
 	ID       int64
@@ -69,6 +76,11 @@ func exchangeTickets(socket io.ReadWriter, asked Ticket) (Ticket, error) {
 	body := make([]byte, length)
 	if _, err := io.ReadFull(socket, body); err != nil {
 		return Ticket{}, fmt.Errorf("%w: %w", ErrHungUp, err)
+	}
+
+	if len(body) == replyHeaderLength {
+		d := decoder{rest: body[replyHeaderLength-4:]}
+		return Ticket{}, RefusedError(d.int())
 	}
 
 	d := decoder{rest: body}

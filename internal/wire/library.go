@@ -70,6 +70,7 @@ func (l *libraryEnd) Write(frame []byte) (int, error) {
 	d := decoder{rest: frame}
 	_, xid, op := d.int(), d.int(), Op(d.int())
 	if op == opPing || l.admitted.Load() {
+		l.conn.tracer.Load().begin(xid, op, d.rest)
 		l.conn.forward(frame)
 	} else {
 		l.deliver(xid, Reply{Code: CodeConnectionLoss})

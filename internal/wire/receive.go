@@ -62,6 +62,7 @@ func (c *Conn) receiveFrame(frames *bufio.Reader) error {
 		return err
 	}
 
+	c.tracer.Load().end(xid, reply)
 	switch {
 	case ours:
 		c.mu.Lock()
@@ -95,6 +96,7 @@ func (c *Conn) finish() {
 	unanswered := c.pending
 	c.pending = nil
 	c.mu.Unlock()
+	c.tracer.Load().abandon()
 	for _, request := range unanswered {
 		request.answered(Reply{Code: CodeConnectionLoss})
 	}

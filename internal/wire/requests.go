@@ -14,6 +14,7 @@ const (
 	opRemoveWatches  Op = 18
 	opMultiRead      Op = 22
 	opAuth           Op = 100
+	opSASL           Op = 102
 	opGetEphemerals  Op = 103
 	opDescendants    Op = 104
 	opSetWatches2    Op = 105
@@ -75,6 +76,18 @@ func RemoveWatches(path string, which WatchType) Request {
 // Auth adds a credential to the connection.
 func Auth(scheme, secret string) Request {
 	return Request{Op: opAuth, body: encoder(nil).int(0).string(scheme).string(secret)}
+}
+
+// SASL carries one token of a SASL exchange.
+func SASL(token []byte) Request {
+	return Request{Op: opSASL, body: encoder(nil).string(string(token))}
+}
+
+// Token decodes the reply to SASL. It is nil where the server has nothing to say.
+func (r Reply) Token() ([]byte, error) {
+	d := decoder{rest: r.body}
+	token := d.bytes()
+	return token, d.err
 }
 
 // WhoAmI asks for the connection's identities (ZooKeeper 3.7).
