@@ -2,6 +2,7 @@ package watchview
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,8 +23,10 @@ const (
 	// A summary comes when the flood pauses for quiet, and at least every longestFold.
 	quiet       = 40 * time.Millisecond
 	longestFold = 500 * time.Millisecond
-	// shownNodes is how many nodes' latest events a summary shows.
-	shownNodes = 5
+	// A summary shows the latest event of so many watched paths, and of so many nodes below them.
+	// Counting the two apart keeps a busy subtree from hiding a config node.
+	shownPaths = 15
+	shownBelow = 5
 )
 
 // folder prints events on the terminal, and sums them up when they come faster than anyone can read.
@@ -81,7 +84,7 @@ func (f *folder) admit(now time.Time) bool {
 	if f.rested.Before(now) {
 		f.rested = now
 	}
-	if f.rested.Sub(now) >= burst*refill {
+	if f.rested.Sub(now) > (burst-1)*refill {
 		return false
 	}
 	f.rested = f.rested.Add(refill)
@@ -139,13 +142,33 @@ func (f *flood) Render(page *output.Page) {
 	if f.skipped > 0 {
 		counts = append(counts, humanize.Comma(int64(f.skipped))+" skipped")
 	}
-	summary := " " + strings.Join(counts, ", ") + " on " + output.Count(len(latest), "node", "nodes") + "; the latest:"
-	page.Put(output.Faint, latest[len(latest)-1].Time.Format(clock)+" ").Put(output.Caution, "folded").Line(summary)
-	for _, event := range latest[max(len(latest)-shownNodes, 0):] {
+	shown := mostRecent(latest)
+	summary := " " + strings.Join(counts, ", ") + "; the latest"
+	if len(shown) < len(latest) {
+		summary += fmt.Sprintf(" for %d of %s", len(shown), output.Count(len(latest), "node", "nodes"))
+	}
+	page.Put(output.Faint, shown[len(shown)-1].Time.Format(clock)+" ").Put(output.Caution, "folded").Line(summary + ":")
+	for _, event := range shown {
 		if event.Type == watch.Changed {
 			// The state that it changed from was never shown.
 			event.Old, event.Skipped = nil, 0
 		}
-		eventLine{event.Event}.Render(page)
+		eventLine{event}.Render(page)
 	}
+}
+
+func mostRecent(events []numbered) []watch.Event {
+	var shown []watch.Event
+	paths, below := shownPaths, shownBelow
+	for _, event := range slices.Backward(events) {
+		room := &below
+		if event.Path == event.Watch.Path {
+			room = &paths
+		}
+		if *room--; *room >= 0 {
+			shown = append(shown, event.Event)
+		}
+	}
+	slices.Reverse(shown)
+	return shown
 }

@@ -12,8 +12,7 @@ import (
 
 const (
 	clock = "15:04:05.000"
-	// leastRoom is the width that values keep after a long path, even if the line then wraps.
-	leastRoom    = 40
+	leastRoom    = 24
 	maxDiffLines = 20
 	maxNames     = 8
 	indent       = "  "
@@ -42,7 +41,15 @@ func (l *line) add(style output.Style, word string) {
 	l.used += runewidth.StringWidth(word)
 }
 
-func (l *line) room() int { return max(l.page.Width-l.used-2, leastRoom) }
+// room is the width for values. Where the line is nearly full, they start a new one.
+func (l *line) room() int {
+	if l.page.Width-l.used < leastRoom {
+		l.page.End()
+		l.page.Put(output.Normal, " ")
+		l.used = 1
+	}
+	return max(l.page.Width-l.used-2, leastRoom)
+}
 
 func (e eventLine) Render(page *output.Page) {
 	l := &line{page: page}
@@ -109,7 +116,7 @@ func (e eventLine) describeValue(l *line) []value.Change {
 		half := (l.room() - len(" → ")) / 2
 		l.add(output.Faint, value.Brief(e.Old.Data, half))
 		l.add(output.Faint, "→")
-		l.add(output.Normal, value.Brief(e.New.Data, max(half, l.page.Width-l.used-2)))
+		l.add(output.Normal, value.Brief(e.New.Data, l.page.Width-l.used-2))
 	}
 	return diff
 }
