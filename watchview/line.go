@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	clock = "15:04:05.000"
+	clock        = "15:04:05.000"
 	leastRoom    = 24
 	maxDiffLines = 20
 	maxNames     = 8

@@ -1,0 +1,149 @@
+//go:build unix
+
+package shell_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"zksh/internal/shelltest"
+	"zksh/internal/zktest"
+)
+
+func TestPromptOpensWithoutAServer(t *testing.T) {
+	t.Parallel()
+	p := shelltest.At(t, zktest.MuteAddr(t)).Prompt("--connect-timeout", "1h")
+	p.WaitFor("connecting] />")
+	p.Type("get /a\tb")
+	p.WaitForLine("get /ab")
+	p.Type("\r")
+	p.WaitUntil(func(string) bool { return p.CursorLine() == "" })
+	p.Type("\x03")
+	p.WaitFor("Interrupted")
+	p.WaitForPrompt()
+	p.Type("half a line\x03")
+	p.WaitFor("half a line^C")
+	p.WaitForPrompt()
+	p.Type("\x04")
+	if status := p.Wait(); status != 0 || !p.Restored() {
+		t.Errorf("status %d, restored %v", status, p.Restored())
+	}
+}
+
+func TestSignalsRestoreTheTerminalAndCloseTheSession(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		p := sh.Prompt()
+		p.Enter("create -e /e")
+		p.Signal(signal)
+		if status := p.Wait(); status != 128+int(signal) || !p.Restored() || sh.Must("ls", "/") != "[]\n" {
+			t.Errorf("%v: status %d, restored %v", signal, status, p.Restored())
+		}
+	}
+}
+
+func TestCompletionFollowsTheShellsOwnWrites(t *testing.T) {
+	t.Parallel()
+	p := shelltest.New(t).Prompt()
+	p.Enter("create /apple")
+	p.Type("cre\t/a\t")
+	p.WaitForLine("create /apple")
+	p.Type("\x15")
+	p.WaitForPrompt()
+	p.Enter("create -p '/a b/c d' found")
+	p.Type("get \"/a \t")
+	p.WaitForLine(`get "/a b/"`)
+	p.Type("\t")
+	p.WaitForLine(`get "/a b/c d"`)
+	p.Type("\r")
+	p.WaitFor("\nfound\n")
+}
+
+func TestAFloodIsFoldedAndEndsWithTheLastValue(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	client := zktest.Client(t, zktest.Server(t))
+	p := sh.Prompt()
+	p.Enter("watch /")
+	p.Type("half typed")
+	for i := range 2001 {
+		if _, err := client.Set(sh.Root, []byte(strconv.Itoa(i)), -1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p.WaitFor(`"2000"`)
+	p.WaitForLine("/> half typed")
+	if !strings.Contains(p.Transcript(), " folded ") {
+		t.Errorf("nothing was folded:\n%s", p.Screen())
+	}
+}
+
+func TestThePromptShowsAGapOnceAndThenTheDifference(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	proxy := zktest.NewProxy(t, zktest.Server(t))
+	p := sh.Prompt("-server", proxy.Addr()+sh.Root)
+	p.Enter("get -W /a")
+	p.Enter("ls -W /")
+	proxy.Refuse()
+	p.WaitFor("suspended 2 watches]")
+	sh.Must("create", "/a", "\x1b]0;title\x07")
+	proxy.Heal()
+	p.WaitFor(`created /a v0 "\x1b]0;title`)
+	p.WaitFor("children / +a")
+	if gaps := strings.Count(p.Transcript(), " gap "); gaps != 1 {
+		t.Errorf("%d gap lines:\n%s", gaps, p.Transcript())
+	}
+}
+
+func TestRedirects(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Must("create", "/a", "$(touch pwned)")
+	p := sh.Prompt()
+	for _, line := range []string{"get /a > out", "ls / >> out", "get /missing > out", "get /a | tr a-z A-Z", "watch /a | head -1 | wc -l > lines"} {
+		if p.Type(line + "\r"); strings.HasPrefix(line, "watch") {
+			break
+		}
+	}
+	p.WaitFor("$(TOUCH PWNED)")
+	zktest.Eventually(t, "the pipe", func() bool {
+		lines, _ := os.ReadFile(filepath.Join(sh.Home, "lines"))
+		return len(lines) > 0
+	})
+	p.WaitForPrompt()
+	p.Enter("watch /a > no/such/directory")
+	p.WaitFor("no such file")
+	if out, err := os.ReadFile(filepath.Join(sh.Home, "out")); string(out) != "$(touch pwned)\n[a]\n" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestHistoryIsSavedPrivatelyAndComesBack(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	first := sh.Prompt()
+	first.Enter("create /remembered")
+	first.Type("exit\r")
+	first.Wait()
+	if info, err := os.Stat(filepath.Join(sh.Home, ".local", "state", "zksh", "history")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
+	}
+	second := sh.Prompt()
+	second.Type("\x12remem")
+	second.WaitFor("create /remembered")
+}
+
+func TestPlainLinesWithoutAUsableTerminal(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Env = append(sh.Env, "TERM=dumb")
+	p := sh.Prompt()
+	p.Type("create /a\r")
+	p.WaitFor("Created /a")
+}
