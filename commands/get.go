@@ -2,6 +2,8 @@ package commands
 
 import (
 	"context"
+	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,12 +21,14 @@ func init() {
 		Detail: "A terminal gets the value decoded: JSON indented, gzip and zlib unpacked, protobuf by field number, other binary data as hex. " +
 			"A pipe gets the bytes as they are and a newline, or the word null.",
 		Flags: slices.Concat([]command.Flag{statFlag}, watchFlags, []command.Flag{
+			{Short: "b", Help: "print the value in base64"},
+			{Short: "x", Help: "print a hex dump of the value"},
 			{Long: "raw", Help: "print the exact bytes, with no newline"},
 			{Long: "decode", Help: "print the decoded value to a pipe too"},
 		}),
-		Exclusive: [][]string{{"raw", "decode"}, {"raw", "s"}},
+		Exclusive: [][]string{{"raw", "decode", "b"}, {"raw", "decode", "x"}, {"raw", "s"}},
 		Args:      []command.Arg{command.PathArg, legacyWatchArg},
-		Examples:  []string{"get /app/config", "get -W /app/config", "get --raw /app/flags/rollout"},
+		Examples:  []string{"get /app/config", "get -W /app/config", "get --raw /app/flags/rollout", "get -x /app/flags/rollout"},
 		Run:       runGet,
 	})
 }
@@ -47,9 +51,19 @@ func showValue(call *command.Call, path string, data []byte, stat session.Stat) 
 	record := valueRecord{Path: path, Stat: statOf(stat), data: data, raw: call.Has("raw"), withStat: call.Has("s")}
 	if call.Out.JSON {
 		record.Encoding = output.EncodingFor(data)
+		if call.Has("b") {
+			record.Encoding = output.Base64
+		}
 		record.Data = record.Encoding.Encode(data)
 	}
-	if call.Has("decode") || call.Out.Readable() && !record.raw {
+	switch {
+	case call.Has("x"):
+		record.format = hexDump
+	case call.Has("b"):
+		record.format = base64.StdEncoding.EncodeToString
+	}
+	exact := record.raw || record.format != nil && len(data) > 0
+	if call.Has("decode") || call.Out.Readable() && !exact {
 		view := value.Describe(data)
 		record.Decoded = &decodedValue{Text: view.Text, Steps: view.Steps, kind: view.Kind}
 		if len(view.Steps) > 0 && !call.Out.JSON {
@@ -68,6 +82,7 @@ type valueRecord struct {
 
 	data          []byte
 	raw, withStat bool
+	format        func([]byte) string // for -b and -x
 }
 
 type decodedValue struct {
@@ -86,12 +101,43 @@ func (v valueRecord) Render(page *output.Page) {
 		page.Block(string(v.data))
 	case v.raw:
 		page.Bytes(v.data)
-	case v.data == nil:
-		page.Line("null")
+	case v.format != nil:
+		page.Block(v.format(orNullWord(v.data)))
 	default:
-		page.Bytes(v.data).End()
+		page.Bytes(orNullWord(v.data)).End()
 	}
 	if v.withStat {
 		v.Stat.Render(page)
 	}
+}
+
+// orNullWord spells a null value as zkCli does, even under -b and -x.
+func orNullWord(data []byte) []byte {
+	if data == nil {
+		return []byte("null")
+	}
+	return data
+}
+
+// hexDump has the layout of zkCli's "get -x".
+func hexDump(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	const perRow = 16
+	bar := strings.Repeat("-", 3*perRow+1)
+	rule := "+--------+" + bar + "+----------------+\n"
+	var dump strings.Builder
+	dump.WriteString("         +" + bar + "+\n         |  0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f |\n" + rule)
+	for offset := 0; offset < len(data); offset += perRow {
+		row := data[offset:min(offset+perRow, len(data))]
+		shown := slices.Clone(row)
+		for i, b := range shown {
+			if b < ' ' || b > '~' {
+				shown[i] = '.'
+			}
+		}
+		fmt.Fprintf(&dump, "|%08x| %-48s|%-16s|\n", offset, fmt.Sprintf("% x", row), shown)
+	}
+	return dump.String() + rule
 }

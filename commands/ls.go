@@ -2,24 +2,42 @@ package commands
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"zksh/internal/command"
 	"zksh/internal/output"
 	"zksh/internal/session"
 	"zksh/internal/watch"
+	"zksh/internal/zpath"
 )
 
 func init() {
 	declare(command.Command{
 		Name: "ls", Family: command.Nodes,
 		Summary: "list a node's children",
+		Detail: "-l shows each child's kind, size in bytes, number of children, time since its value was written, and owning session. " +
+			"A server reports container and TTL nodes as persistent.",
 		Flags: slices.Concat([]command.Flag{statFlag}, watchFlags, []command.Flag{
 			{Short: "R", Help: "list the full path of every node below"},
+			{Short: "1", Help: "one name per line"},
+			{Short: "l", Help: "one child per line, with its kind, size, age and owner"},
 		}),
+		Exclusive: [][]string{{"R", "l"}},
+		Args:      []command.Arg{command.OptionalPath, legacyWatchArg},
+		Examples:  []string{"ls /app", "ls -w /app/workers", "ls -l /app/flags", "ls -R /app"},
+		Run:       runLs,
+	})
+	declare(command.Command{
+		Name: "ls2", Family: command.Nodes,
+		Summary:  "ZooKeeper 3.4's name for ls -s",
+		Flags:    watchFlags,
 		Args:     []command.Arg{command.OptionalPath, legacyWatchArg},
-		Examples: []string{"ls /app", "ls -w /app/workers", "ls -R /app"},
+		Examples: []string{"ls2 /app"},
 		Run:      runLs,
 	})
 }
@@ -31,36 +49,106 @@ func runLs(ctx context.Context, call *command.Call) error {
 		return listRecursively(ctx, call, path)
 	case wantsWatch(call):
 		return readAndWatch(ctx, call, flaggedSpec(call, path, watch.Children), func(state watch.State) error {
-			return showChildren(call, path, state.Children, state.Stat)
+			return showChildren(ctx, call, path, state.Children, state.Stat)
 		})
 	}
 	node, err := call.Session().Children(ctx, path)
 	if err != nil {
 		return err
 	}
-	return showChildren(call, path, node.Children, node.Stat)
+	return showChildren(ctx, call, path, node.Children, node.Stat)
 }
 
-func showChildren(call *command.Call, path string, children []string, stat session.Stat) error {
-	record := childrenRecord{Path: path, Children: append([]string{}, children...)}
-	if call.Has("s") {
+func showChildren(ctx context.Context, call *command.Call, path string, children []string, stat session.Stat) error {
+	record := childrenRecord{Path: path, Children: append([]string{}, children...), onePerLine: call.Has("1")}
+	if call.Has("s") || call.Command.Name == "ls2" {
 		record.Stat = new(statOf(stat))
+	}
+	if call.Has("l") {
+		if err := record.addDetails(ctx, call); err != nil {
+			return err
+		}
 	}
 	return call.Out.Emit(record)
 }
 
 type childrenRecord struct {
-	Path     string      `json:"path"`
-	Children []string    `json:"children"`
-	Stat     *statRecord `json:"stat,omitempty"`
+	Path     string        `json:"path"`
+	Children []string      `json:"children"`
+	Stat     *statRecord   `json:"stat,omitempty"`
+	Details  []childDetail `json:"details,omitzero"`
+
+	onePerLine bool
+}
+
+// childDetail is a row of "ls -l". From 3.9 on, an unreadable node hides its stat too.
+type childDetail struct {
+	Name string      `json:"name"`
+	Kind string      `json:"kind"` // persistent, ephemeral or unreadable
+	Stat *statRecord `json:"stat,omitempty"`
+}
+
+// addDetails reads stats alone: a batched read would be quicker, but would pull every value from the server.
+func (c *childrenRecord) addDetails(ctx context.Context, call *command.Call) error {
+	names := c.Children
+	reads := make([]session.Read, len(names))
+	for i, name := range names {
+		reads[i] = session.Read{Kind: session.ReadStat, Path: zpath.Child(c.Path, name)}
+	}
+	progress := call.Progress()
+	defer progress.Done()
+	c.Children, c.Details = []string{}, []childDetail{}
+	return call.Session().ReadEach(ctx, reads, func(i int, node session.Node, err error) error {
+		progress.Show(func() string { return fmt.Sprintf("Reading %d of %d children", i+1, len(names)) })
+		detail := childDetail{Name: names[i], Kind: "persistent", Stat: new(statOf(node.Stat))}
+		switch {
+		case errors.Is(err, session.NoNode):
+			return nil // deleted since the listing
+		case errors.Is(err, session.NoAuth):
+			detail.Kind, detail.Stat = "unreadable", nil
+		case err != nil:
+			return err
+		case node.Stat.EphemeralOwner != 0:
+			detail.Kind = "ephemeral"
+		}
+		c.Children, c.Details = append(c.Children, detail.Name), append(c.Details, detail)
+		return nil
+	})
+}
+
+func (d childDetail) cells() []output.Cell {
+	size, children, age, owner := "-", "-", "-", "-"
+	if stat := d.Stat; stat != nil {
+		size, children = strconv.Itoa(int(stat.DataLength)), strconv.Itoa(int(stat.NumChildren))
+		if stat.Mtime.UnixMilli() != 0 { // the server's own nodes have no time
+			age = output.Age(time.Since(stat.Mtime.Time))
+		}
+		if stat.EphemeralOwner != 0 {
+			owner = stat.EphemeralOwner.String()
+		}
+	}
+	return []output.Cell{
+		{Text: d.Kind}, {Text: size, Right: true}, {Text: children, Right: true}, {Text: age, Right: true},
+		{Text: owner}, {Text: d.Name, Style: output.Strong},
+	}
 }
 
 func (c childrenRecord) Render(page *output.Page) {
 	switch {
-	case !page.Terminal:
-		page.Line("[" + strings.Join(c.Children, ", ") + "]")
-	case len(c.Children) == 0:
+	case page.Terminal && len(c.Children) == 0:
 		page.Put(output.Faint, "(no children)").End()
+	case c.Details != nil:
+		rows := make([][]output.Cell, len(c.Details))
+		for i, detail := range c.Details {
+			rows[i] = detail.cells()
+		}
+		page.Table([]string{"KIND", "SIZE", "CHILDREN", "AGE", "OWNER", "NAME"}, rows)
+	case c.onePerLine:
+		for _, name := range c.Children {
+			page.Line(name)
+		}
+	case !page.Terminal:
+		page.Line(javaList(c.Children))
 	default:
 		page.Columns(c.Children)
 	}
@@ -68,3 +156,6 @@ func (c childrenRecord) Render(page *output.Page) {
 		c.Stat.Render(page)
 	}
 }
+
+// javaList is how zkCli prints a list.
+func javaList(items []string) string { return "[" + strings.Join(items, ", ") + "]" }

@@ -13,16 +13,16 @@ var (
 	versionFlag  = command.Flag{Short: "v", Takes: versionValue, Help: "only if the node has this version"}
 	// legacyVersionArg is the last word of 3.4's "delete PATH VERSION".
 	legacyVersionArg = command.Arg{Value: versionValue, Legacy: true}
-	dataArg          = command.Arg{Value: command.Value{Name: "DATA"}, Optional: true}
 )
 
 func init() {
 	declare(command.Command{
 		Name: "set", Family: command.Nodes, Writes: true, InTxn: true,
 		Summary:  "replace a node's value",
-		Flags:    []command.Flag{statFlag, versionFlag},
+		Detail:   "DATA is one word: quote it if it holds spaces. --file stores a file's bytes exactly.",
+		Flags:    append([]command.Flag{statFlag, versionFlag}, newValueFlags...),
 		Args:     []command.Arg{command.PathArg, dataArg, legacyVersionArg},
-		Examples: []string{"set /app/flags/maintenance on", `set -v 0 /app/config '{"pool": 20}'`},
+		Examples: []string{"set /app/flags/maintenance on", `set -v 0 /app/config '{"pool": 20}'`, "set -b /app/flags/rollout NTAl"},
 		Run:      runSet,
 	})
 	declare(command.Command{
@@ -36,11 +36,18 @@ func init() {
 }
 
 func runSet(ctx context.Context, call *command.Call) error {
-	if !call.HasArg(1) {
+	switch {
+	case !call.HasArg(1) && !call.Has("file"):
 		return call.Missing("DATA")
+	case call.HasArg(1) && call.Has("file"):
+		return call.Usagef(valueTwice)
 	}
-	path, data := call.Path(0), []byte(call.Arg(1))
+	path := call.Path(0)
 	version, err := expectedVersion(call, 2)
+	if err != nil {
+		return err
+	}
+	data, err := newValue(ctx, call)
 	switch {
 	case err != nil:
 		return err

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -24,7 +25,35 @@ func init() {
 		Examples: []string{"stat /app/config", "stat -w /app"},
 		Run:      runStat,
 	})
+	declare(command.Command{
+		Name: "exists", Family: command.Nodes,
+		Summary:  "say whether a node exists",
+		Detail:   "Prints true and ends with status 0, or false and 1. Without a connection it prints neither, and the status is 69.",
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"exists /app/config"},
+		Run:      runExists,
+	})
 }
+
+func runExists(ctx context.Context, call *command.Call) error {
+	_, err := call.Session().Stat(ctx, call.Path(0))
+	missing := errors.Is(err, session.NoNode)
+	// Only a node that exists can deny us its stat.
+	if err != nil && !missing && !errors.Is(err, session.NoAuth) {
+		return err
+	}
+	if err := call.Out.Emit(existence{call.Path(0), !missing}); err != nil || !missing {
+		return err
+	}
+	return command.Exit(command.StatusRefused)
+}
+
+type existence struct {
+	Path   string `json:"path"`
+	Exists bool   `json:"exists"`
+}
+
+func (e existence) Render(page *output.Page) { page.Line(strconv.FormatBool(e.Exists)) }
 
 func runStat(ctx context.Context, call *command.Call) error {
 	path := call.Path(0)

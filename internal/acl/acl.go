@@ -17,13 +17,16 @@ const (
 	Create
 	Delete
 	Admin
+
+	All = Read | Write | Create | Delete | Admin
 )
 
 // letters is in the order in which zkCli prints permissions.
 var letters = []struct {
 	letter rune
 	bit    int32
-}{{'c', Create}, {'d', Delete}, {'r', Read}, {'w', Write}, {'a', Admin}}
+	word   string
+}{{'c', Create, "create"}, {'d', Delete, "delete"}, {'r', Read, "read"}, {'w', Write, "write"}, {'a', Admin, "admin"}}
 
 // Parse reads comma-separated entries. One bad entry or letter refuses the whole list.
 func Parse(text string) ([]session.ACL, error) {
@@ -64,6 +67,17 @@ func Letters(perms int32) string {
 		}
 	}
 	return string(text)
+}
+
+// Words names permissions, such as "read, write".
+func Words(perms int32) string {
+	var words []string
+	for _, known := range letters {
+		if perms&known.bit != 0 {
+			words = append(words, known.word)
+		}
+	}
+	return strings.Join(words, ", ")
 }
 
 // Format is the inverse of Parse.

@@ -1,0 +1,156 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"zksh/internal/acl"
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/session"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "getAcl", Family: command.Access,
+		Summary:  "show who may do what to a node",
+		Detail:   "Without the admin permission, a server shows x in the place of a digest's hash.",
+		Flags:    []command.Flag{statFlag},
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"getAcl /app/config"},
+		Run:      runGetACL,
+	})
+	declare(command.Command{
+		Name: "setAcl", Family: command.Access, Writes: true,
+		Summary: "replace a node's access list",
+		Detail: "ACL is SCHEME:ID:PERMS, or several with commas between. PERMS are letters of cdrwa: create, delete, read, write, admin. " +
+			"auth::PERMS stands for the identities from addauth. One bad entry refuses the whole list. " +
+			"At the prompt, a list that takes the admin permission from us asks first.",
+		Flags: []command.Flag{
+			statFlag,
+			{Short: "v", Takes: versionValue, Help: "only if the node has this aclVersion"},
+			{Short: "R", Help: "also on every node below, children first"},
+		},
+		Args:     []command.Arg{command.PathArg, {Value: command.Value{Name: "ACL", Kind: command.ACL}}},
+		Examples: []string{"setAcl /app/config world:anyone:ra", "setAcl -R /app/flags ip:127.0.0.1:cdrwa,world:anyone:r"},
+		Run:      runSetACL,
+	})
+}
+
+func runGetACL(ctx context.Context, call *command.Call) error {
+	node, err := call.Session().GetACL(ctx, call.Path(0))
+	if err != nil {
+		return err
+	}
+	record := aclRecord{Path: call.Path(0), Entries: []aclEntry{}, Stat: statOf(node.Stat), withStat: call.Has("s")}
+	for _, entry := range node.ACL {
+		record.Entries = append(record.Entries, aclEntry{entry.Scheme, entry.ID, acl.Letters(entry.Perms), entry.Perms})
+	}
+	return call.Out.Emit(record)
+}
+
+type aclRecord struct {
+	Path    string     `json:"path"`
+	Entries []aclEntry `json:"acl"`
+	Stat    statRecord `json:"stat"`
+
+	withStat bool
+}
+
+type aclEntry struct {
+	Scheme string `json:"scheme"`
+	ID     string `json:"id"`
+	Perms  string `json:"perms"`
+
+	bits int32
+}
+
+// juteEscaper escapes as the toString of ZooKeeper's records does, which is what zkCli prints.
+var juteEscaper = strings.NewReplacer("\x00", "%00", "\n", "%0A", "\r", "%0D", ",", "%2C", "}", "%7D", "%", "%25")
+
+func (a aclRecord) Render(page *output.Page) {
+	var rows [][]output.Cell
+	for _, entry := range a.Entries {
+		if page.Terminal {
+			rows = append(rows, []output.Cell{
+				{Text: entry.Scheme + ":" + entry.ID + ":" + entry.Perms},
+				{Text: cmp.Or(acl.Words(entry.bits), "nothing"), Style: output.Faint},
+			})
+		} else {
+			page.Linef("'%s,'%s\n: %s", juteEscaper.Replace(entry.Scheme), juteEscaper.Replace(entry.ID), entry.Perms)
+		}
+	}
+	page.Align(rows)
+	if a.withStat {
+		a.Stat.Render(page)
+	}
+}
+
+func runSetACL(ctx context.Context, call *command.Call) error {
+	path, list, version := call.Path(0), call.ACL(call.Arg(1)), int32(call.Number("v", session.AnyVersion))
+	subject := path
+	if call.Has("R") {
+		if version != session.AnyVersion {
+			return call.Usagef("-v cannot be combined with -R, since each node has an aclVersion of its own")
+		}
+		subject += " and all below it"
+	}
+	if err := guardACL(ctx, call, subject, list); err != nil {
+		return err
+	}
+	defer call.Watches().Reread() // a server sends no event when a node comes into view or leaves it
+	if call.Has("R") {
+		return explainInvalidACL(setACLRecursively(ctx, call, path, list), list)
+	}
+	stat, err := call.Session().SetACL(ctx, path, list, version)
+	if err != nil || !call.Has("s") {
+		return explainInvalidACL(err, list)
+	}
+	return call.Out.Emit(nodeStat{path, statOf(stat)})
+}
+
+// guardACL asks, at the prompt, before a list is written that we could not change back.
+func guardACL(ctx context.Context, call *command.Call, subject string, list []session.ACL) error {
+	if slices.ContainsFunc(list, acl.HasPlainPassword) {
+		call.Out.Warn("A digest entry takes a hash, not a password, so nobody will match this one. After addauth, auth::PERMS writes the hash for you.")
+	}
+	if !call.Asks() {
+		return nil
+	}
+	us := acl.Holder{Credentials: call.Session().Credentials()}
+	if us.Granted(list)&acl.Admin != 0 {
+		return nil
+	}
+	var err error
+	verb := "would"
+	switch us.Identities, err = call.Session().WhoAmI(ctx); {
+	case errors.Is(err, session.Unimplemented):
+		verb = "may" // this server cannot say which address or principal it sees
+	case err != nil:
+		return err
+	}
+	granted := us.Granted(list)
+	if granted&acl.Admin != 0 {
+		return nil
+	}
+	call.Out.Warn("This ACL " + verb + " lock us out of " + subject + ".")
+	call.Out.Warn("It leaves us " + cmp.Or(acl.Words(granted), "no permission") + "; changing it back takes admin.")
+	return call.Confirm(ctx, "Write it anyway?")
+}
+
+// explainInvalidACL adds the likely reasons to a server's bare refusal. It passes any other error on.
+func explainInvalidACL(err error, list []session.ACL) error {
+	if !errors.Is(err, session.InvalidACL) {
+		return err
+	}
+	var reasons []string
+	for _, entry := range list {
+		if reason := acl.Objection(entry); reason != "" && !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+	}
+	return command.WithHint(err, strings.Join(reasons, " "))
+}

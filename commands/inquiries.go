@@ -1,0 +1,112 @@
+package commands
+
+import (
+	"context"
+	"runtime/debug"
+	"strconv"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/zpath"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "getEphemerals", Family: command.Nodes,
+		Summary:  "list this session's ephemeral nodes",
+		Detail:   "PREFIX is the start of a path, not a directory: /app/w matches /app/workers/a. Before ZooKeeper 3.6 it walks the tree to find them.",
+		Args:     []command.Arg{{Value: command.Value{Name: "PREFIX", Kind: command.Path}, Optional: true}},
+		Examples: []string{"getEphemerals", "getEphemerals /app/workers"},
+		Run:      runGetEphemerals,
+	})
+	declare(command.Command{
+		Name: "getAllChildrenNumber", Family: command.Nodes,
+		Summary:  "count the nodes below a node",
+		Detail:   "Before ZooKeeper 3.6 it walks the tree, and fails at a node that it may not list.",
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"getAllChildrenNumber /app"},
+		Run:      runCountDescendants,
+	})
+	declare(command.Command{
+		Name: "sync", Family: command.Servers,
+		Summary:  "wait until our server has caught up with the leader",
+		Args:     []command.Arg{command.PathArg},
+		Examples: []string{"sync /app"},
+		Run: func(ctx context.Context, call *command.Call) error {
+			if err := call.Session().Sync(ctx, call.Path(0)); err != nil {
+				return err
+			}
+			return call.Out.Emit(syncRecord{call.Path(0), true})
+		},
+	})
+	declare(command.Command{
+		Name: "version", Family: command.Shell,
+		Summary:  "print zksh's version",
+		Examples: []string{"version"},
+		Run: func(_ context.Context, call *command.Call) error {
+			record := cliVersion{"(unknown)"}
+			if info, ok := debug.ReadBuildInfo(); ok {
+				record.Version = info.Main.Version
+			}
+			return call.Out.Emit(record)
+		},
+	})
+}
+
+func runGetEphemerals(ctx context.Context, call *command.Call) error {
+	prefix := zpath.Root
+	if call.HasArg(0) {
+		prefix = call.Arg(0)
+	}
+	paths, err := call.Session().Ephemerals(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	return call.Out.Emit(ephemeralsRecord{append([]string{}, paths...)})
+}
+
+type ephemeralsRecord struct {
+	Paths []string `json:"ephemerals"`
+}
+
+func (e ephemeralsRecord) Render(page *output.Page) {
+	switch {
+	case !page.Terminal:
+		page.Line(javaList(e.Paths))
+	case len(e.Paths) == 0:
+		page.Put(output.Faint, "(none)").End()
+	default:
+		for _, path := range e.Paths {
+			page.Line(path)
+		}
+	}
+}
+
+func runCountDescendants(ctx context.Context, call *command.Call) error {
+	count, err := call.Session().Descendants(ctx, call.Path(0))
+	if err != nil {
+		return err
+	}
+	return call.Out.Emit(descendantCount{call.Path(0), count})
+}
+
+type descendantCount struct {
+	Path  string `json:"path"`
+	Count int    `json:"count"`
+}
+
+func (d descendantCount) Render(page *output.Page) { page.Line(strconv.Itoa(d.Count)) }
+
+type syncRecord struct {
+	Path   string `json:"path"`
+	Synced bool   `json:"synced"`
+}
+
+func (syncRecord) Render(page *output.Page) { page.Line("Sync is OK") }
+
+// cliVersion keeps the start of zkCli's line, for scripts that cut it off.
+type cliVersion struct {
+	Version string `json:"version"`
+}
+
+func (v cliVersion) Render(page *output.Page) { page.Line("ZooKeeper CLI version: zksh " + v.Version) }

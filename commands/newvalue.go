@@ -1,0 +1,83 @@
+package commands
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"os"
+
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/session"
+)
+
+var (
+	dataArg = command.Arg{Value: command.Value{Name: "DATA"}, Optional: true}
+	// newValueFlags say where set and create get their value.
+	newValueFlags = []command.Flag{
+		{Short: "b", Help: "the value is given in base64"},
+		{Long: "file", Takes: command.Value{Name: "FILE", Kind: command.File}, Help: "take the value from a file; - is stdin"},
+	}
+)
+
+const valueTwice = "DATA cannot be combined with --file"
+
+// newValue returns the value that DATA or --file gives, or nil if there is neither.
+func newValue(ctx context.Context, call *command.Call) (data []byte, err error) {
+	switch {
+	case call.Has("file"):
+		data, err = readValueFile(ctx, call)
+	case call.HasArg(1):
+		data = []byte(call.Arg(1))
+	}
+	if err != nil || data == nil || !call.Has("b") {
+		return data, err
+	}
+	// As in zkCli the padding may be left out. Blanks are what wrapping and editors add.
+	encoded := bytes.Join(bytes.Fields(bytes.TrimPrefix(data, []byte("\ufeff"))), nil)
+	encoding := base64.RawStdEncoding
+	if bytes.Contains(encoded, []byte("=")) {
+		encoding = base64.StdEncoding
+	}
+	if data, err = encoding.AppendDecode([]byte{}, encoded); err != nil {
+		return nil, call.Usagef("-b: the value has %v", err)
+	}
+	return data, nil
+}
+
+// readValueFile can be interrupted, since the file may be a pipe that has gone quiet.
+func readValueFile(ctx context.Context, call *command.Call) ([]byte, error) {
+	name, stdin, limit := call.Text("file"), call.Stdin, session.MaxValue
+	if name == "-" && stdin == nil {
+		return nil, call.Usagef("--file - needs stdin, but the commands come from there; name a file")
+	}
+	if call.Has("b") {
+		limit *= 2
+	}
+	var data []byte
+	done := make(chan error, 1)
+	crash.Go(func() {
+		file, err := stdin, error(nil)
+		if name != "-" {
+			if file, err = os.Open(name); err == nil {
+				defer file.Close()
+			}
+		}
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+		}
+		done <- err
+	})
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		if err == nil && len(data) > limit {
+			return nil, &session.Error{Code: session.TooLarge, Path: call.Path(0), Detail: fmt.Sprintf(
+				"The file holds more than %d bytes. zksh writes values of at most %d MiB, whatever the server's jute.maxbuffer. Nothing was sent.", limit, session.MaxValue>>20)}
+		}
+		return data, err
+	}
+}

@@ -1,0 +1,182 @@
+// Package quota reads and writes the nodes below /zookeeper/quota, by which a server limits a subtree.
+// They lie outside any chroot, and mirror the server's own path of the subtree.
+package quota
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"zksh/internal/session"
+	"zksh/internal/zpath"
+)
+
+const (
+	root       = zpath.System + "/quota"
+	limitsNode = "zookeeper_limits"
+	usageNode  = "zookeeper_stats"
+)
+
+// ErrNone reports a subtree without a quota.
+var ErrNone = errors.New("no quota")
+
+// Refusal says why a subtree cannot have a quota, in zkCli's words where it has any.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Quota is a subtree's limits, and what it holds as the server counts.
+type Quota struct{ Limits, Usage Track }
+
+// Subtree is a path that has a quota, or is to get one.
+type Subtree struct {
+	server *session.Session
+	chroot string
+	// path is the user's, and mirror the node below root that stands for it.
+	path, mirror string
+}
+
+// Of returns the subtree at a path of the session's.
+func Of(s *session.Session, path string) Subtree {
+	address := s.Config().Address
+	return Subtree{s.Unrooted(), address.Chroot, path, zpath.Rebase(address.ServerPath(path), zpath.Root, root)}
+}
+
+// LimitsPath is where the server keeps the limits.
+func (t Subtree) LimitsPath() string { return zpath.Child(t.mirror, limitsNode) }
+
+func (t Subtree) usagePath() string { return zpath.Child(t.mirror, usageNode) }
+
+func (t Subtree) read(ctx context.Context, path string) (track Track, version int32, err error) {
+	node, err := t.server.Get(ctx, path)
+	if errors.Is(err, session.NoNode) {
+		return nil, 0, ErrNone
+	} else if err != nil {
+		return nil, 0, err
+	}
+	if track, err = parseTrack(node.Data); err != nil {
+		return nil, 0, fmt.Errorf("%s is damaged: %w; delquota removes it", path, err)
+	}
+	return track, node.Stat.Version, nil
+}
+
+// Read returns the quota, or ErrNone.
+func (t Subtree) Read(ctx context.Context) (q Quota, err error) {
+	if q.Limits, _, err = t.read(ctx, t.LimitsPath()); err == nil {
+		q.Usage, _, err = t.read(ctx, t.usagePath())
+	}
+	return q, err
+}
+
+// Change alters one limit of an existing quota, or returns ErrNone. It loses no change of another client's.
+func (t Subtree) Change(ctx context.Context, key Key, limit int64) error {
+	for {
+		limits, version, err := t.read(ctx, t.LimitsPath())
+		if err != nil {
+			return err
+		}
+		limits[key] = limit
+		if _, err = t.server.Set(ctx, t.LimitsPath(), []byte(limits.String()), version); !errors.Is(err, session.BadVersion) {
+			return err
+		}
+	}
+}
+
+// Set is Change, but starts a quota if there is none. Its nodes get the given ACL.
+func (t Subtree) Set(ctx context.Context, key Key, limit int64, acl []session.ACL) error {
+	if err := t.checkAllowed(ctx); err != nil {
+		return err
+	}
+	if err := t.Change(ctx, key, limit); !errors.Is(err, ErrNone) {
+		return err
+	}
+	if _, err := t.server.CreateParents(ctx, t.LimitsPath(), session.NewNode{ACL: acl}); err != nil {
+		return err
+	}
+	limits := Track{HardCount: Unlimited, HardBytes: Unlimited}
+	limits[key] = limit
+	// The server counts the subtree as the usage node is made.
+	_, err := t.server.Multi(ctx, []session.Step{
+		session.CreateStep(session.NewNode{Path: t.LimitsPath(), Data: []byte(limits.String()), ACL: acl}),
+		session.CreateStep(session.NewNode{Path: t.usagePath(), Data: []byte(Track{Count: 0, Bytes: 0}.String()), ACL: acl}),
+	})
+	return err
+}
+
+func (t Subtree) checkAllowed(ctx context.Context) error {
+	serverPath := zpath.Rebase(t.mirror, root, zpath.Root)
+	names := strings.Split(serverPath, "/")
+	switch {
+	case serverPath == zpath.Root:
+		return Refusal("cannot set a quota on the server's root")
+	case zpath.Within(serverPath, root):
+		return Refusal("cannot set a quota under the path: " + root)
+	case slices.Contains(names, limitsNode), slices.Contains(names, usageNode):
+		return Refusal("cannot set a quota on a path with the name " + limitsNode + " or " + usageNode)
+	}
+	if _, err := t.server.Stat(ctx, serverPath); errors.Is(err, session.NoNode) {
+		return Refusal(t.path + " does not exist.")
+	} else if err != nil && !errors.Is(err, session.NoAuth) {
+		return err
+	}
+	if err := t.checkBelow(ctx, t.mirror); err != nil {
+		return err
+	}
+	for above := zpath.Parent(t.mirror); above != root; above = zpath.Parent(above) {
+		if _, err := t.server.Stat(ctx, zpath.Child(above, limitsNode)); err == nil {
+			return t.overlap("parent", above)
+		} else if !errors.Is(err, session.NoNode) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t Subtree) checkBelow(ctx context.Context, mirror string) error {
+	node, err := t.server.Children(ctx, mirror)
+	if errors.Is(err, session.NoNode) {
+		return nil
+	}
+	if mirror != t.mirror && slices.Contains(node.Children, limitsNode) {
+		return t.overlap("child", mirror)
+	}
+	for _, name := range node.Children {
+		if err == nil && name != limitsNode && name != usageNode {
+			err = t.checkBelow(ctx, zpath.Child(mirror, name))
+		}
+	}
+	return err
+}
+
+func (t Subtree) overlap(relative, mirror string) error {
+	other := zpath.Rebase(mirror, root, zpath.Root) + " (above the chroot)"
+	if top := root + t.chroot; zpath.Within(mirror, top) {
+		other = zpath.Rebase(mirror, top, zpath.Root)
+	}
+	return Refusal(fmt.Sprintf("%s has a %s %s which has a quota", t.path, relative, other))
+}
+
+// Remove deletes the quota and the nodes above it that then serve no other, or returns ErrNone.
+func (t Subtree) Remove(ctx context.Context) error {
+	node, err := t.server.Children(ctx, t.mirror)
+	if err != nil && !errors.Is(err, session.NoNode) {
+		return err
+	}
+	if !slices.Contains(node.Children, limitsNode) {
+		return ErrNone
+	}
+	steps := []session.Step{session.DeleteStep(t.LimitsPath(), session.AnyVersion)}
+	if slices.Contains(node.Children, usageNode) {
+		steps = append(steps, session.DeleteStep(t.usagePath(), session.AnyVersion))
+	}
+	if _, err := t.server.Multi(ctx, steps); err != nil {
+		return err
+	}
+	// An empty node that is left over limits nothing, so any refusal just ends the tidying.
+	for mirror := t.mirror; mirror != root && t.server.Delete(ctx, mirror, session.AnyVersion) == nil; {
+		mirror = zpath.Parent(mirror)
+	}
+	return nil
+}
