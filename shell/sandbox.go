@@ -63,7 +63,11 @@ func (s *shell) openSandbox() (closeSandbox func(), err error) {
 	}
 	s.env.Sandbox, s.options.server = ensemble, ensemble.Hosts()
 	if s.env.Interactive {
-		s.out.Say(output.Faint, "This sandbox goes when you leave. Join it with: zksh -server "+ensemble.Hosts())
+		s.out.Say(output.Faint, "This sandbox goes when you leave. Join it from another terminal with:")
+		s.out.Say(output.Faint, "  zksh -server "+ensemble.Hosts())
+		if s.options.sandbox > 1 {
+			s.out.Say(output.Faint, `To watch a failover, try "ensemble", "sandbox stop leader", "sandbox start all".`)
+		}
 	}
 	return closeSandbox, nil
 }

@@ -25,6 +25,7 @@ type Call struct {
 
 	flags []givenFlag
 	args  []string
+	typed []string
 }
 
 // Has reports whether the flag was given.
@@ -76,6 +77,9 @@ func (c *Call) Arg(index int) string {
 	}
 	return ""
 }
+
+// Typed returns a positional word as it was given, for a Path that may also be something else.
+func (c *Call) Typed(index int) string { return c.typed[index] }
 
 // Path returns a Path argument, or the working directory if it was left out.
 func (c *Call) Path(index int) string {

@@ -19,7 +19,7 @@ import (
 // The call comes back with an error too, so that the error can be printed as it asked.
 func (c *Command) Parse(env *Env, out output.Printer, words []string) (*Call, error) {
 	scan, err := c.Scan(words)
-	call := &Call{Env: env, Command: c, Out: out, Child: scan.Child, flags: scan.flags, args: scan.Args}
+	call := &Call{Env: env, Command: c, Out: out, Child: scan.Child, flags: scan.flags, args: scan.Args, typed: slices.Clone(scan.Args)}
 	call.Out.JSON = out.JSON || call.Has("json") || err != nil && slices.Contains(words, "--json")
 	switch {
 	case err != nil:

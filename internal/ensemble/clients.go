@@ -38,6 +38,25 @@ func Clients(ctx context.Context, config session.Config) ([]Client, error) {
 	return clients, errors.Join(failures...)
 }
 
+// FindClient looks on every member for the client that has a session. If it finds
+// none, the error names the servers that could not tell.
+func FindClient(ctx context.Context, s *session.Session, id int64) (*Client, error) {
+	config := s.Config()
+	config.Address.Hosts = AskMembers(ctx, s).Addresses()
+	clients, err := Clients(ctx, config)
+	var found *Client
+	for _, client := range clients {
+		// A server may not yet have noticed that the client left it for another.
+		if client.SessionID == id && (found == nil || client.Since.After(found.Since)) {
+			found = &client
+		}
+	}
+	if found != nil {
+		return found, nil
+	}
+	return nil, err
+}
+
 // parseClients reads lines such as " /10.0.0.7:51234[1](queued=0,sid=0x100,est=1700000000000,to=30000)".
 func parseClients(server, text string) []Client {
 	var clients []Client

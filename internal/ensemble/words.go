@@ -28,6 +28,16 @@ var (
 	errHungUp = errors.New("it hung up without an answer: an unknown word, or a mismatch of TLS and plain text")
 )
 
+// Words lists the words that ZooKeeper 3.9 knows.
+func Words() []string {
+	return strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs")
+}
+
+// ChangesServer reports the words that reset a server's counters or set its trace mask.
+func ChangesServer(word string) bool {
+	return word == "crst" || word == "srst" || strings.HasPrefix(word, "stmk")
+}
+
 // Answer is what one server said to a word, or why it said nothing useful.
 type Answer struct {
 	Server string

@@ -87,6 +87,16 @@ func (e *Ensemble) Members() []*Member {
 	return slices.Clone(e.members)
 }
 
+// MajorityRuns reports whether enough servers run to form a quorum.
+func (e *Ensemble) MajorityRuns() bool { return 2*len(e.running()) > len(e.members) }
+
+// AwaitService waits until every server that runs serves clients.
+func (e *Ensemble) AwaitService(ctx context.Context) error { return await(ctx, e.running(), serving) }
+
+func (e *Ensemble) running() []*Member {
+	return slices.DeleteFunc(e.Members(), func(m *Member) bool { return !m.Running() })
+}
+
 // Close kills the servers and removes their files. It may be called more than once.
 func (e *Ensemble) Close() error {
 	e.closeOnce.Do(func() {

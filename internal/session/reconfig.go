@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"zksh/internal/wire"
 )
@@ -18,7 +19,14 @@ type Membership struct {
 func (s *Session) Reconfig(ctx context.Context, change Membership) (Node, error) {
 	return write(ctx, s, "", 0, func(link *Link) (Node, error) {
 		request := wire.Reconfig(change.Joining, change.Leaving, change.Members, change.Version)
-		reply, err := link.callSince(ctx, release35, "reconfig", "", request)
+		var reply wire.Reply
+		err := link.since(ctx, release35, "reconfig", "", func() (err error) {
+			// Only a standalone server says this here. It must not be taken for an old one.
+			if reply, err = link.call(ctx, "", request); errors.Is(err, Unimplemented) {
+				return &Error{Code: ReconfigDisabled}
+			}
+			return err
+		})
 		if err != nil {
 			return Node{}, err
 		}

@@ -1,0 +1,192 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"zksh/internal/command"
+	"zksh/internal/ensemble"
+	"zksh/internal/output"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "ensemble", Family: command.Servers,
+		Summary: "show each server's role and load, and judge the quorum",
+		Detail: "Asks all members at once, those that -server leaves out included. It needs only the word srvr, and works without a quorum. " +
+			"The status is 0 if every server serves, 1 if the ensemble is degraded, and 69 if none takes writes.",
+		Flags:    []command.Flag{{Long: "listed", Help: "ask only the hosts of -server"}},
+		Examples: []string{"ensemble", "ensemble --json"},
+		Run:      runEnsemble,
+	})
+}
+
+// verdicts holds how each verdict is shown, and the status that a monitor gets.
+var verdicts = map[ensemble.Verdict]struct {
+	style  output.Style
+	status int
+}{
+	ensemble.Healthy:  {output.Good, 0},
+	ensemble.Degraded: {output.Caution, command.StatusRefused},
+	ensemble.NoQuorum: {output.Bad, command.StatusUnavailable},
+	ensemble.NoAnswer: {output.Bad, command.StatusUnavailable},
+}
+
+func runEnsemble(ctx context.Context, call *command.Call) error {
+	var survey ensemble.Survey
+	err := askServers(ctx, call, func() {
+		if call.Has("listed") {
+			survey = ensemble.AskListed(ctx, call.Session().Config())
+		} else {
+			survey = ensemble.AskMembers(ctx, call.Session())
+		}
+	})
+	if err != nil {
+		return err
+	}
+	record := healthOf(survey)
+	if err := call.Out.Emit(record); err != nil || record.Verdict == ensemble.Healthy {
+		return err
+	}
+	return command.Exit(verdicts[record.Verdict].status)
+}
+
+// askServers runs ask, whose servers each report their own failure. After an
+// interruption they would all look unreachable, so the answers must then be dropped.
+func askServers(ctx context.Context, call *command.Call, ask func()) error {
+	call.Terminal.Status("Asking the servers…")
+	defer call.Terminal.Status("")
+	ask()
+	return context.Cause(ctx)
+}
+
+type healthRecord struct {
+	Verdict ensemble.Verdict `json:"verdict"`
+	Reason  string           `json:"reason"`
+	Spare   *int             `json:"spare"`
+	Servers []serverHealth   `json:"servers"`
+}
+
+type serverHealth struct {
+	ID      *int64        `json:"id"`
+	Address string        `json:"server"`
+	Role    ensemble.Role `json:"role"`
+	Error   string        `json:"error,omitempty"`
+	*serverFigures
+}
+
+type serverFigures struct {
+	Zxid        output.Hex       `json:"zxid"`
+	Lag         *int64           `json:"lag"`
+	Version     string           `json:"version"`
+	Latency     ensemble.Latency `json:"latency"`
+	Outstanding int64            `json:"outstanding"`
+	Connections int64            `json:"connections"`
+	Nodes       int64            `json:"nodes"`
+	Watches     *int64           `json:"watches"`
+}
+
+func healthOf(survey ensemble.Survey) healthRecord {
+	var record healthRecord
+	record.Verdict, record.Reason = survey.Judge()
+	if spare, known := survey.Spare(); known {
+		record.Spare = &spare
+	}
+	for _, server := range survey.Servers {
+		health := serverHealth{Address: server.Address, Role: server.Role}
+		if server.Member != nil {
+			health.ID = &server.Member.ID
+		}
+		if s := server.Stats; s != nil {
+			health.serverFigures = &serverFigures{
+				Zxid: output.Hex(s.Zxid), Lag: s.Lag, Version: s.Version, Latency: s.Latency,
+				Outstanding: s.Outstanding, Connections: s.Connections, Nodes: s.Nodes, Watches: s.Watches,
+			}
+		} else {
+			health.Error = server.Err.Error()
+		}
+		record.Servers = append(record.Servers, health)
+	}
+	return record
+}
+
+// Render gives a terminal two tables, since one would not fit 80 columns.
+func (h healthRecord) Render(page *output.Page) {
+	var states, loads [][]output.Cell
+	for _, server := range h.Servers {
+		state, load := server.stateCells(page), server.loadCells(page)
+		if !page.Terminal {
+			state = slices.Concat(state, load, output.Cells(server.Error))
+		} else if server.serverFigures != nil {
+			loads = append(loads, slices.Concat(state[:2], load))
+		}
+		states = append(states, state)
+	}
+	page.Table([]string{"ID", "SERVER", "ROLE", "ZXID", "LAG", "VERSION"}, states)
+	if page.Terminal {
+		page.End()
+		if len(loads) > 0 {
+			page.Table([]string{"ID", "SERVER", "AVG MS", "MAX MS", "QUEUED", "CONNS", "NODES", "WATCHES"}, loads)
+			page.End()
+		}
+		h.renderNotes(page)
+	}
+	page.Put(verdicts[h.Verdict].style, string(h.Verdict)).Line(": " + h.Reason)
+}
+
+func (h healthRecord) renderNotes(page *output.Page) {
+	uncounted := false
+	for _, server := range h.Servers {
+		if server.serverFigures == nil {
+			page.Line(server.Address + ": " + server.Error)
+		} else if server.Watches == nil {
+			uncounted = true
+		}
+	}
+	if uncounted {
+		page.Put(output.Faint, "Watches are counted where 4lw.commands.whitelist has mntr or wchs.").End()
+	}
+}
+
+func (s serverHealth) stateCells(page *output.Page) []output.Cell {
+	cells := []output.Cell{figureCell(page, s.ID), {Text: s.Address}, roleCell(s.Role)}
+	if s.serverFigures == nil {
+		return append(cells, output.Cell{Text: "-"}, figureCell(page, nil), output.Cell{Text: "-"})
+	}
+	return append(cells, output.Cell{Text: s.Zxid.String()}, figureCell(page, s.Lag), output.Cell{Text: s.Version})
+}
+
+func (s serverHealth) loadCells(page *output.Page) []output.Cell {
+	if s.serverFigures == nil {
+		return slices.Repeat([]output.Cell{figureCell(page, nil)}, 6)
+	}
+	return []output.Cell{
+		{Text: fmt.Sprintf("%.1f", s.Latency.Average), Right: true}, {Text: fmt.Sprintf("%.0f", s.Latency.Max), Right: true},
+		figureCell(page, &s.Outstanding), figureCell(page, &s.Connections), figureCell(page, &s.Nodes), figureCell(page, s.Watches),
+	}
+}
+
+func roleCell(role ensemble.Role) output.Cell {
+	cell := output.Cell{Text: string(role)}
+	if role == ensemble.Leader {
+		cell.Style = output.Strong
+	} else if !role.Serves() {
+		cell.Style = output.Bad
+	}
+	return cell
+}
+
+// figureCell shows a dash for a figure that is not known.
+func figureCell(page *output.Page, figure *int64) output.Cell {
+	cell := output.Cell{Text: "-", Right: true}
+	if figure != nil && page.Terminal {
+		cell.Text = humanize.Comma(*figure)
+	} else if figure != nil {
+		cell.Text = strconv.FormatInt(*figure, 10)
+	}
+	return cell
+}

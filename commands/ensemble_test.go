@@ -1,0 +1,125 @@
+package commands_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+
+	"zksh/internal/sandbox"
+	"zksh/internal/shelltest"
+	"zksh/internal/zktest"
+)
+
+// wantOutcome requires an exit status, and each text on stdout or stderr.
+func wantOutcome(t *testing.T, result shelltest.Result, status int, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(result.Stdout+result.Stderr, text) {
+			t.Errorf("no %q in:\n%s%s", text, result.Stdout, result.Stderr)
+		}
+	}
+	if result.Status != status {
+		t.Fatalf("status %d, want %d:\n%s%s", result.Status, status, result.Stdout, result.Stderr)
+	}
+}
+
+func awaitVerdict(t *testing.T, sh *shelltest.Shell, verdict string) (result shelltest.Result) {
+	t.Helper()
+	zktest.Eventually(t, "the verdict "+verdict, func() bool {
+		result = sh.Run("ensemble")
+		return strings.Contains(result.Stdout, "\n"+verdict)
+	})
+	return result
+}
+
+func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
+	servers := zktest.Start(t, sandbox.Options{Members: 3, Config: []string{"4lw.commands.whitelist=srvr"}})
+	sh, leader := shelltest.At(t, servers.Hosts()), zktest.Leader(t, servers)
+	wantOutcome(t, awaitVerdict(t, sh, "healthy: 3 of 3 servers serve"), 0, leader.Addr()+"\tleader\t0x")
+
+	var health struct {
+		Servers []struct {
+			Lag, Watches *int
+			Nodes        int
+		}
+	}
+	if err := json.Unmarshal([]byte(sh.Must("ensemble", "--json")), &health); err != nil || len(health.Servers) != 3 {
+		t.Fatalf("%+v, %v", health, err)
+	}
+	for _, server := range health.Servers {
+		if server.Lag == nil || server.Watches != nil || server.Nodes == 0 {
+			t.Errorf("a server's figures: %+v", server)
+		}
+	}
+	if alone := shelltest.At(t, leader.Addr()); zktest.Since(t, "3.5") {
+		wantOutcome(t, alone.Run("ensemble"), 0, "3 of 3 servers serve")
+		wantOutcome(t, alone.Run("ensemble", "--listed"), 0, "1 of 1 servers serve; there may be members that are not listed")
+		if answers := alone.Must("4lw", "--members", "srvr"); strings.Count(answers, "==> ") != 3 {
+			t.Errorf("not three answers:\n%s", answers)
+		}
+	} else {
+		wantOutcome(t, alone.Run("ensemble"), 0, "there may be members that are not listed")
+	}
+
+	wantOutcome(t, sh.Run("4lw", "mntr"), 1, leader.Addr()+": mntr is not in the server's 4lw.commands.whitelist")
+	wantOutcome(t, sh.Pipe("create -e /mine\nsession /mine"), 1, "session\t0x", "is not known", "cons is not in the server's 4lw.commands.whitelist")
+
+	follower := zktest.Follower(t, servers)
+	follower.Stop()
+	wantOutcome(t, awaitVerdict(t, sh, "degraded: 2 of 3"), 1, follower.Addr()+"\tunreachable\t-", "\tconnection refused\n")
+	wantOutcome(t, sh.Run("4lw", "srvr"), 69, "==> "+leader.Addr()+" <==\nZookeeper version", follower.Addr()+": connection refused")
+	wantOutcome(t, sh.Run("4lw", "--host", leader.Addr(), "srvr"), 0, "Mode: leader")
+
+	zktest.Follower(t, servers).Stop()
+	wantOutcome(t, awaitVerdict(t, sh, "no-quorum"), 69, leader.Addr()+"\tnot-serving")
+	leader.Stop()
+	wantOutcome(t, sh.Run("ensemble"), 69, "no-answer")
+	wantOutcome(t, sh.Run("--connect-timeout", "100ms", "session"), 69, "connection refused")
+}
+
+func TestInterruptedEnsembleGivesNoVerdict(t *testing.T) {
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mute.Close()
+	asking := shelltest.At(t, mute.Addr().String()).Start("--connect-timeout", "1m", "ensemble")
+	for word := make([]byte, 4); string(word) != "srvr"; {
+		conn, err := mute.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if _, err := io.ReadFull(conn, word); err != nil {
+			t.Fatal(err)
+		}
+	}
+	asking.Signal(os.Interrupt)
+	if result := asking.Wait(); result.Status != 130 || result.Stdout != "" {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestSessionFindsAClientOfAnotherMember(t *testing.T) {
+	servers := zktest.Start(t, sandbox.Options{Members: 3})
+	ours, theirs := servers.Members()[0].Addr(), servers.Members()[1].Addr()
+	other := zktest.Client(t, theirs)
+	if _, err := other.Create("/theirs", nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll)); err != nil {
+		t.Fatal(err)
+	}
+	sh, id := shelltest.At(t, ours), fmt.Sprintf("%#x", other.SessionID())
+	if !zktest.Since(t, "3.5") {
+		sh = shelltest.At(t, servers.Hosts()) // it publishes no membership
+	}
+	for _, word := range []string{id, fmt.Sprint(other.SessionID()), "/theirs"} {
+		wantOutcome(t, sh.Run("session", word), 0, "session\t"+id+"\n", "client\t127.0.0.1:", "server\t"+theirs+"\n", "timeout\t30s\n")
+	}
+	other.Close()
+	zktest.Eventually(t, "the client to be gone", func() bool { return sh.Run("session", id).Status == 1 })
+}

@@ -1,0 +1,180 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"zksh/internal/command"
+	"zksh/internal/ensemble"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "config", Family: command.Servers,
+		Summary: "print the ensemble's membership",
+		Detail:  "Reads /zookeeper/config, whatever the chroot. It needs ZooKeeper 3.5 or later, and is empty on a standalone server.",
+		Flags: slices.Concat([]command.Flag{
+			{Short: "c", Help: "print only the version and the client addresses"}, statFlag,
+		}, watchFlags),
+		Examples: []string{"config", "config -W"},
+		Run:      runConfig,
+	})
+	servers := command.Value{Name: "SERVERS"}
+	declare(command.Command{
+		Name: "reconfig", Family: command.Servers, Writes: true,
+		Summary: "change the ensemble's membership",
+		Detail: "SERVERS is a list with commas, each as in server.4=zk4:2888:3888;2181. The servers need reconfigEnabled=true, " +
+			"and we need the right to write /zookeeper/config, which by default only the super user has.",
+		Flags: []command.Flag{
+			statFlag,
+			{Short: "v", Takes: command.Value{Name: "VERSION"}, Help: "only if config still shows this version, in hex"},
+			{Long: "add", Takes: servers, Repeats: true, Help: "add these servers, or change them"},
+			{Long: "remove", Takes: command.Value{Name: "IDS"}, Repeats: true, Help: "remove the servers with these numbers"},
+			{Long: "members", Takes: servers, Help: "replace the whole membership"},
+			{Long: "file", Takes: command.Value{Name: "FILE", Kind: command.File}, Help: "replace it with a file's server lines"},
+		},
+		Exclusive: [][]string{{"file", "members", "add"}, {"file", "members", "remove"}},
+		Examples:  []string{"reconfig -remove 3", "reconfig -v 100000004 -add server.4=192.0.2.4:2888:3888;2181"},
+		Run:       runReconfig,
+	})
+}
+
+func runConfig(ctx context.Context, call *command.Call) error {
+	node, err := readMembership(ctx, call)
+	if err != nil {
+		return err
+	}
+	if !wantsWatch(call) {
+		return call.Out.Emit(membershipOf(call, node.Data, node.Stat))
+	}
+	spec := flaggedSpec(call, session.ConfigPath, watch.Data)
+	spec.Unrooted = true
+	return readAndWatch(ctx, call, spec, func(state watch.State) error {
+		return call.Out.Emit(membershipOf(call, state.Data, state.Stat))
+	})
+}
+
+func readMembership(ctx context.Context, call *command.Call) (session.Node, error) {
+	node, err := call.Session().Unrooted().Get(ctx, session.ConfigPath)
+	if errors.Is(err, session.NoNode) {
+		err = command.WithHint(err, call.Command.Name+" needs ZooKeeper 3.5 or later.")
+	}
+	return node, err
+}
+
+// reconfigHints say what the server's terse refusals mean.
+var reconfigHints = map[session.Code]string{
+	session.ReconfigDisabled: "It needs an ensemble whose servers all have reconfigEnabled=true.",
+	session.NoAuth:           "reconfig needs the right to write " + session.ConfigPath + ", which by default only the super user has.",
+	session.BadVersion:       `The membership has another version; "config" shows it.`,
+	session.BadArguments:     "The leader refused this membership; its log says why. Each server needs three ports of its own, and enough voters must remain.",
+}
+
+func runReconfig(ctx context.Context, call *command.Call) error {
+	change, leaving, err := membershipChange(call)
+	if err != nil {
+		return err
+	}
+	strangers := nonMembers(ctx, call, leaving)
+	node, err := call.Session().Reconfig(ctx, change)
+	if code := session.Code(0); errors.As(err, &code) && reconfigHints[code] != "" {
+		return errors.Join(command.WithHint(err, reconfigHints[code]), code) // a denial is yet to get our identities
+	} else if err != nil {
+		return err
+	}
+	for _, id := range strangers {
+		call.Out.Warn(fmt.Sprintf("Server %d was not a member, so it was not removed.", id))
+	}
+	record := membershipOf(call, node.Data, node.Stat)
+	record.committed = true
+	return call.Out.Emit(record)
+}
+
+// nonMembers finds the ids that the server would pass over in silence.
+func nonMembers(ctx context.Context, call *command.Call, ids []int64) []int64 {
+	if len(ids) == 0 {
+		return nil
+	}
+	node, err := readMembership(ctx, call)
+	if err != nil {
+		return nil // the change itself may still be allowed, or will say what is wrong
+	}
+	members := ensemble.ParseMembership(string(node.Data)).Members
+	return slices.DeleteFunc(ids, func(id int64) bool {
+		return slices.ContainsFunc(members, func(m ensemble.Member) bool { return m.ID == id })
+	})
+}
+
+func membershipChange(call *command.Call) (change session.Membership, leaving []int64, err error) {
+	if !slices.ContainsFunc([]string{"add", "remove", "members", "file"}, call.Has) {
+		return change, nil, call.Missing("-add, -remove, -members or -file")
+	}
+	change.Version = session.AnyVersion
+	if call.Has("v") {
+		if change.Version, err = strconv.ParseInt(strings.TrimPrefix(strings.ToLower(call.Text("v")), "0x"), 16, 64); err != nil {
+			return change, nil, call.Usagef("-v must be followed by a long (configuration version)")
+		}
+	}
+	// zkCli lowers the case of what is typed, but not of a file.
+	typed := func(flag string) string { return strings.ToLower(strings.Join(call.Texts(flag), ",")) }
+	var addErr, removeErr error
+	switch {
+	case call.Has("file"):
+		change.Members, err = ensemble.ReadServerList(call.Text("file"))
+	case call.Has("members"):
+		change.Members, err = ensemble.ServerList(typed("members"))
+	}
+	if call.Has("add") {
+		change.Joining, addErr = ensemble.ServerList(typed("add"))
+	}
+	if call.Has("remove") {
+		change.Leaving, leaving, removeErr = ensemble.IDList(typed("remove"))
+	}
+	if err = cmp.Or(err, addErr, removeErr); err != nil {
+		return change, nil, call.Usagef("%v", err)
+	}
+	return change, leaving, nil
+}
+
+type membershipRecord struct {
+	Path    string     `json:"path"`
+	Data    string     `json:"data"`
+	Version string     `json:"version"`
+	Clients []string   `json:"clients"`
+	Stat    statRecord `json:"stat"`
+
+	brief, withStat, committed bool
+}
+
+func membershipOf(call *command.Call, data []byte, stat session.Stat) membershipRecord {
+	membership := ensemble.ParseMembership(string(data))
+	return membershipRecord{
+		Path: session.ConfigPath, Data: string(data), Version: membership.Version, Clients: membership.ClientAddresses(),
+		Stat: statOf(stat), brief: call.Has("c"), withStat: call.Has("s"),
+	}
+}
+
+func (m membershipRecord) Render(page *output.Page) {
+	if m.committed {
+		page.Line("Committed new configuration:")
+	}
+	switch {
+	case m.Data == "" && page.Terminal:
+		page.Put(output.Faint, "(empty: this is a standalone server)").End()
+	case m.brief:
+		page.Line(m.Version + " " + strings.Join(m.Clients, ","))
+	default:
+		page.Bytes([]byte(m.Data)).End()
+	}
+	if m.withStat {
+		m.Stat.Render(page)
+	}
+}

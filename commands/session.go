@@ -1,0 +1,182 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"zksh/internal/command"
+	"zksh/internal/ensemble"
+	"zksh/internal/output"
+	"zksh/internal/session"
+)
+
+// sessionIDForm takes a decimal only if it is longer than a sequence number, which may name a node.
+var sessionIDForm = regexp.MustCompile(`^(0[xX]|-?[1-9][0-9]{11,}$)`)
+
+func init() {
+	declare(command.Command{
+		Name: "session", Family: command.Servers,
+		Summary: "show our session, or the client behind another",
+		Detail: "Given a session id or an ephemeral node, it asks every member for that client's address. " +
+			"The servers must have cons in their 4lw.commands.whitelist.",
+		Args:     []command.Arg{{Value: command.Value{Name: "ID|PATH", Kind: command.Path}, Optional: true}},
+		Examples: []string{"session"},
+		Run: func(ctx context.Context, call *command.Call) error {
+			if call.HasArg(0) {
+				return showClient(ctx, call)
+			}
+			return showOwnSession(ctx, call)
+		},
+	})
+}
+
+// showOwnSession waits only for a first connection: in an outage, the state is what is asked for.
+func showOwnSession(ctx context.Context, call *command.Call) error {
+	s := call.Session()
+	if s.Status().State == session.Connecting {
+		if _, err := s.Pin(ctx); err != nil {
+			return err
+		}
+	}
+	status, config := s.Status(), s.Config()
+	record := ownSession{
+		State: status.State.String(), Asked: config.Timeout.Milliseconds(),
+		Hosts: config.Address.Hosts, Chroot: config.Address.Chroot,
+	}
+	if status.State != session.Lost && status.State != session.Closed {
+		record.ID, record.Timeout = output.Hex(status.ID), status.Timeout.Milliseconds()
+	}
+	if status.Link != nil {
+		record.Server = status.Server
+	} else if status.Cause != nil {
+		record.Cause = status.Cause.Error()
+	}
+	if err := call.Out.Emit(record); err != nil || status.Link != nil {
+		return err
+	}
+	return command.Exit(command.StatusUnavailable)
+}
+
+type ownSession struct {
+	ID      output.Hex `json:"session,omitempty"`
+	State   string     `json:"state"`
+	Cause   string     `json:"cause,omitempty"`
+	Server  string     `json:"server,omitempty"`
+	Timeout int64      `json:"timeoutMs,omitempty"`
+	Asked   int64      `json:"askedTimeoutMs"`
+	Hosts   []string   `json:"hosts"`
+	Chroot  string     `json:"chroot,omitempty"`
+}
+
+func (o ownSession) Render(page *output.Page) {
+	var facts factList
+	if o.ID != 0 {
+		facts.add("session", o.ID.String())
+	}
+	facts.add("state", o.State)
+	facts.add("cause", o.Cause)
+	facts.add("server", o.Server)
+	if o.Timeout == o.Asked {
+		facts.add("timeout", spellMillis(o.Timeout))
+	} else if o.Timeout != 0 {
+		facts.add("timeout", spellMillis(o.Timeout)+" (we asked for "+spellMillis(o.Asked)+")")
+	}
+	facts.add("hosts", strings.Join(o.Hosts, ","))
+	facts.add("chroot", o.Chroot)
+	page.Table(nil, facts)
+}
+
+// showClient prints what is known even when the client is not found, since a node's session id is worth having.
+func showClient(ctx context.Context, call *command.Call) error {
+	record, err := soughtSession(ctx, call)
+	if err != nil {
+		return err
+	}
+	var client *ensemble.Client
+	var unasked error
+	if err := askServers(ctx, call, func() { client, unasked = ensemble.FindClient(ctx, call.Session(), int64(record.ID)) }); err != nil {
+		return err
+	}
+	record.Ours = int64(record.ID) == call.Session().Status().ID
+	if client != nil {
+		record.Client, record.Server = client.Address, client.Server
+		record.Since, record.Timeout = output.Time{Time: client.Since}, client.Timeout.Milliseconds()
+	}
+	if client != nil || record.Path != "" {
+		if err := call.Out.Emit(record); err != nil || client != nil {
+			return err
+		}
+	}
+	if unasked != nil {
+		failure := unanswered(fmt.Sprintf("The client of session %v is not known.", record.ID), unasked)
+		failure.Hint = strings.ReplaceAll(unasked.Error(), "\n", "; ")
+		return failure
+	}
+	return command.WithHint(command.Refuse("NoSession", record.Path, fmt.Sprintf("No server has a connection for session %v.", record.ID)),
+		"It has ended, or its client is gone and it will expire unless that reconnects.")
+}
+
+func soughtSession(ctx context.Context, call *command.Call) (clientSession, error) {
+	if typed := call.Typed(0); sessionIDForm.MatchString(typed) {
+		// Java prints an id from a server numbered above 127 as a negative decimal.
+		if id, err := strconv.ParseInt(typed, 0, 64); err == nil {
+			return clientSession{ID: output.Hex(id)}, nil
+		}
+		id, err := strconv.ParseUint(typed, 0, 64)
+		if err != nil {
+			return clientSession{}, call.Usagef("ID must be a number of 64 bits, such as 0x100000a3f2c0001")
+		}
+		return clientSession{ID: output.Hex(id)}, nil
+	}
+	path := call.Path(0)
+	stat, err := call.Session().Stat(ctx, path)
+	if err == nil && stat.EphemeralOwner == 0 {
+		err = command.Refuse("NotEphemeral", path, path+" is not ephemeral, so no session owns it.")
+	}
+	return clientSession{ID: output.Hex(stat.EphemeralOwner), Path: path}, err
+}
+
+type clientSession struct {
+	ID      output.Hex  `json:"session"`
+	Ours    bool        `json:"ours"`
+	Path    string      `json:"path,omitempty"`
+	Client  string      `json:"client,omitempty"`
+	Server  string      `json:"server,omitempty"`
+	Since   output.Time `json:"since,omitzero"`
+	Timeout int64       `json:"timeoutMs,omitempty"`
+}
+
+func (c clientSession) Render(page *output.Page) {
+	id, since := c.ID.String(), c.Since.String()
+	if page.Terminal {
+		since = c.Since.Format(time.DateTime) + " (" + output.Age(time.Since(c.Since.Time)) + " ago)"
+		if c.Ours {
+			id += " (ours)"
+		}
+	}
+	var facts factList
+	facts.add("session", id)
+	facts.add("path", c.Path)
+	if c.Client != "" {
+		facts.add("client", c.Client)
+		facts.add("server", c.Server)
+		facts.add("since", since)
+		facts.add("timeout", spellMillis(c.Timeout))
+	}
+	page.Table(nil, facts)
+}
+
+// factList is a table of names and values, without the empty ones.
+type factList [][]output.Cell
+
+func (f *factList) add(name, text string) {
+	if text != "" {
+		*f = append(*f, []output.Cell{{Text: name, Style: output.Faint}, {Text: text}})
+	}
+}
+
+func spellMillis(millis int64) string { return (time.Duration(millis) * time.Millisecond).String() }

@@ -1,0 +1,92 @@
+package ensemble
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxListFile is far above any real membership, and below what a server takes in one request.
+const maxListFile = 512 << 10
+
+var listEntry = regexp.MustCompile(`^(?i:(server|group|weight)\.)?([0-9]{1,18})\s*=\s*([^\s=]+)$`)
+
+// ServerList checks servers that commas or line ends separate, and returns them as reconfig sends them.
+// The server itself would let the last of two equal ids win, and so drop a member.
+func ServerList(text string) (string, error) {
+	var entries []string
+	seen, servers := map[string]bool{}, 0
+	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+		entry = strings.TrimSpace(entry)
+		if key, _, _ := strings.Cut(entry, "="); entry == "" || strings.EqualFold(strings.TrimSpace(key), "version") {
+			continue // the leader assigns the version
+		}
+		parts := listEntry.FindStringSubmatch(entry)
+		if parts == nil {
+			return "", fmt.Errorf("%.60q does not have the form server.ID=HOST:PORT:PORT;PORT", entry)
+		}
+		kind := strings.ToLower(parts[1])
+		if kind == "" || kind == "server" {
+			kind, servers = "server", servers+1
+		}
+		id, _ := strconv.ParseInt(parts[2], 10, 64) // 18 digits fit
+		key := fmt.Sprintf("%s.%d", kind, id)
+		if seen[key] {
+			return "", fmt.Errorf("%s is given twice", key)
+		}
+		seen[key] = true
+		entries = append(entries, key+"="+parts[3])
+	}
+	if servers == 0 {
+		return "", errors.New("the list names no server")
+	}
+	return strings.Join(entries, ","), nil
+}
+
+// ReadServerList is ServerList for a file such as zoo.cfg.dynamic, which may have comments.
+func ReadServerList(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	content, err := io.ReadAll(io.LimitReader(decoded, maxListFile+1))
+	if err != nil {
+		return "", err
+	}
+	if len(content) > maxListFile {
+		return "", fmt.Errorf("%s is over the limit of %d KiB", name, maxListFile>>10)
+	}
+	var lines []string
+	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "!") {
+			lines = append(lines, strings.ReplaceAll(line, `\:`, ":")) // as Java's Properties.store writes a colon
+		}
+	}
+	list, err := ServerList(strings.Join(lines, "\n"))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return list, nil
+}
+
+// IDList checks server ids that commas separate, and returns them as reconfig sends them and as numbers.
+func IDList(text string) (list string, ids []int64, err error) {
+	var spelled []string
+	for entry := range strings.SplitSeq(text, ",") {
+		id, err := strconv.ParseUint(strings.TrimSpace(entry), 10, 63)
+		if err != nil {
+			return "", nil, fmt.Errorf("%.60q is not a server's number", entry)
+		}
+		ids, spelled = append(ids, int64(id)), append(spelled, strconv.FormatUint(id, 10))
+	}
+	return strings.Join(spelled, ","), ids, nil
+}
