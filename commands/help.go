@@ -71,7 +71,7 @@ type commandHelp struct {
 	Family   command.Family `json:"family"`
 	Usage    string         `json:"usage"`
 	Summary  string         `json:"summary"`
-	Detail   string         `json:"detail,omitempty"`
+	Detail   string         `json:"detail"`
 	Flags    []flagHelp     `json:"flags,omitempty"`
 	Examples []string       `json:"examples,omitempty"`
 }
@@ -84,7 +84,7 @@ type flagHelp struct {
 func describeCommand(c *command.Command) commandHelp {
 	help := commandHelp{
 		Name: c.Name, Aliases: c.Aliases, Family: c.Family, Usage: c.Usage(),
-		Summary: c.Summary, Detail: c.Detail, Examples: c.Examples,
+		Summary: c.Summary, Detail: c.Description(), Examples: c.Examples,
 	}
 	for _, flag := range c.Flags {
 		help.Flags = append(help.Flags, flagHelp{flag.Synopsis(), flag.Help})
@@ -94,7 +94,7 @@ func describeCommand(c *command.Command) commandHelp {
 
 func (h commandHelp) Render(page *output.Page) {
 	page.Put(output.Strong, h.Usage).End()
-	about := strings.ToUpper(h.Summary[:1]) + h.Summary[1:] + ". " + h.Detail
+	about := h.Detail
 	if len(h.Aliases) > 0 {
 		about += " Also called " + strings.Join(h.Aliases, " or ") + "."
 	}

@@ -178,6 +178,11 @@ func (c *Command) Usage() string {
 	return strings.Join(parts, " ")
 }
 
+// Description is the summary as a sentence, followed by the detail.
+func (c *Command) Description() string {
+	return strings.TrimSpace(strings.ToUpper(c.Summary[:1]) + c.Summary[1:] + ". " + c.Detail)
+}
+
 // ArgAt returns the declaration of the positional word with that index.
 func (c *Command) ArgAt(index int) (Arg, bool) {
 	switch last := len(c.Args) - 1; {
