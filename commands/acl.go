@@ -93,9 +93,6 @@ func runSetACL(ctx context.Context, call *command.Call) error {
 	path, list, version := call.Path(0), call.ACL(call.Arg(1)), int32(call.Number("v", session.AnyVersion))
 	subject := path
 	if call.Has("R") {
-		if version != session.AnyVersion {
-			return call.Usagef("-v cannot be combined with -R, since each node has an aclVersion of its own")
-		}
 		subject += " and all below it"
 	}
 	if err := guardACL(ctx, call, subject, list); err != nil {

@@ -2,11 +2,16 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
+	"slices"
 	"strconv"
+	"strings"
 
 	"zksh/internal/command"
 	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/tree"
 	"zksh/internal/zpath"
 )
 
@@ -59,10 +64,44 @@ func runGetEphemerals(ctx context.Context, call *command.Call) error {
 		prefix = call.Arg(0)
 	}
 	paths, err := call.Session().Ephemerals(ctx, prefix)
+	if errors.Is(err, session.Unimplemented) {
+		err = withTree(call, func(w *treeWork) (err error) {
+			paths, err = w.searchEphemerals(ctx, prefix)
+			return err
+		})
+	}
 	if err != nil {
 		return err
 	}
 	return call.Out.Emit(ephemeralsRecord{append([]string{}, paths...)})
+}
+
+// searchEphemerals is getEphemerals for a server that lacks it. Only a node without children can be one.
+func (w *treeWork) searchEphemerals(ctx context.Context, prefix string) (paths []string, err error) {
+	var leaves []session.Read
+	err = w.Walk(ctx, tree.Scope{Root: zpath.Parent(prefix)}, func(node *tree.Node) error {
+		if len(node.Children) == 0 && (strings.HasPrefix(node.Path, prefix) || node.Depth == 0) {
+			leaves = append(leaves, session.Read{Kind: session.ReadStat, Path: node.Path})
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, session.NoNode) {
+		return nil, err
+	}
+	err = w.Session.ReadEach(ctx, leaves, func(i int, node session.Node, err error) error {
+		switch path := leaves[i].Path; {
+		case errors.Is(err, session.NoNode):
+		case err != nil:
+			return err
+		case node.Stat.NumChildren > 0:
+			w.call.Out.Warn("Ephemeral nodes below " + path + " are left out, since it could not be listed.")
+		case node.Stat.EphemeralOwner == w.Session.Status().ID && strings.HasPrefix(path, prefix):
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	slices.Sort(paths)
+	return paths, err
 }
 
 type ephemeralsRecord struct {
@@ -84,6 +123,14 @@ func (e ephemeralsRecord) Render(page *output.Page) {
 
 func runCountDescendants(ctx context.Context, call *command.Call) error {
 	count, err := call.Session().Descendants(ctx, call.Path(0))
+	if errors.Is(err, session.Unimplemented) {
+		err = withTree(call, func(w *treeWork) error {
+			return w.Walk(ctx, tree.Scope{Root: call.Path(0)}, func(node *tree.Node) error {
+				count += len(node.Children)
+				return node.Err
+			})
+		})
+	}
 	if err != nil {
 		return err
 	}
