@@ -3,12 +3,13 @@ STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 # A release in $ZOOKEEPER_HOME needs nothing from apt.
 SERVER_PACKAGES := $(if $(ZOOKEEPER_HOME),,zookeeper)
 # Curator and kazoo are the peers that locks are tested against. The race detector needs a C compiler.
+# The shells and mandoc check the completions and the man page.
 TEST_PACKAGES := zookeeper libcurator-recipes-java python3-kazoo default-jdk-headless \
-	krb5-kdc krb5-admin-server openssl gcc libc6-dev
+	krb5-kdc krb5-admin-server openssl gcc libc6-dev zsh fish mandoc
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test test-servers soak bench lint
+.PHONY: build demo test test-servers soak bench dist lint
 
 # build and demo leave stdin and stdout to zksh, for `echo 'ls /' | make demo`.
 build:
@@ -44,6 +45,9 @@ soak:
 bench:
 	@scripts/install-packages $(TEST_PACKAGES) time
 	go test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 60m ./internal/bench
+
+dist:
+	@scripts/dist
 
 lint:
 	@diff=$$(gofmt -d .) && test -z "$$diff" || { printf '%s\n' "$$diff" 'gofmt: not clean' >&2; exit 1; }

@@ -81,6 +81,9 @@ func Words(ctx context.Context, env *command.Env, words []string) []string {
 	for i, m := range found.list {
 		texts[i] = m.text
 	}
+	if len(texts) == maxMatches {
+		texts = append(texts, found.common) // or the shell would insert what only these have in common
+	}
 	return texts
 }
 

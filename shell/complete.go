@@ -1,0 +1,141 @@
+package shell
+
+import (
+	"context"
+	"flag"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"zksh/completion"
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/value"
+)
+
+// tabPatience is how long a system shell's Tab may wait for the server.
+const tabPatience = 2 * time.Second
+
+// offer is a word that a system shell may put at its cursor, unquoted.
+type offer struct{ word, about string }
+
+// completeWords serves zsh and fish, which split and quote for themselves.
+func (s *shell) completeWords(words []string) []string {
+	var lines []string
+	for _, o := range s.offers(words) {
+		lines = append(lines, strings.TrimSuffix(o.word+"\t"+o.about, "\t"))
+	}
+	return lines
+}
+
+// offers returns what could stand for the last of the words after the program's name.
+func (s *shell) offers(words []string) []offer {
+	last := len(words) - 1
+	found := s.offersAfter(words[:last], words[last])
+	// A name with control characters could pass for several lines, or act on the terminal.
+	return slices.DeleteFunc(found, func(o offer) bool { return value.Escape(o.word) != o.word })
+}
+
+func (s *shell) offersAfter(earlier []string, typed string) []offer {
+	// The system shell has yet to expand an option such as -server "$ZK".
+	expanded := make([]string, len(earlier))
+	for i, word := range earlier {
+		expanded[i] = os.ExpandEnv(command.ExpandHome(word))
+	}
+	if option := awaitingOption(expanded); option != nil {
+		return s.offerValues(valueOf(option), typed)
+	}
+	var err error
+	if s.options, err = parseOptions(expanded); err != nil {
+		return nil
+	}
+	words := append(slices.Clone(earlier[len(earlier)-len(s.options.words):]), typed)
+	switch {
+	case len(words) == 1 && strings.HasPrefix(typed, "-"):
+		return offerOptions(typed)
+	case len(words) > 1 && !strings.HasPrefix(typed, "-") && s.env.Table.Find(words[0]) != nil:
+		if s.options.sandbox > 0 || s.connectSilently() != nil {
+			return nil
+		}
+		defer s.Disconnect()
+	}
+	return s.offersFrom(command.NewTable(slices.Concat(s.env.Table.All(), tools)), words)
+}
+
+func (s *shell) connectSilently() error {
+	silent := output.Stream{Writer: io.Discard}
+	s.announcer = &announcer{out: output.Printer{Stdout: silent, Stderr: silent}}
+	s.options.waitForConnection = false
+	return s.Connect("")
+}
+
+func (s *shell) offersFrom(table *command.Table, words []string) []offer {
+	ctx, cancel := context.WithTimeout(s.alive, tabPatience)
+	defer cancel()
+	s.env.Table = table
+	var found []offer
+	for _, word := range completion.Words(ctx, s.env, words) {
+		found = append(found, offer{word, describeWord(table, words, word)})
+	}
+	return found
+}
+
+func describeWord(table *command.Table, words []string, word string) string {
+	if len(words) == 1 {
+		return table.Find(word).Summary
+	}
+	for _, flag := range table.Find(words[0]).AllFlags() {
+		if slices.Contains(flag.Spellings(), word) {
+			return flag.Help
+		}
+	}
+	return ""
+}
+
+// offerValues completes a word as if it were the one argument of a command.
+func (s *shell) offerValues(kind command.Value, typed string) []offer {
+	holder := &command.Command{Name: "value", Args: []command.Arg{{Value: kind}}}
+	return s.offersFrom(command.NewTable([]*command.Command{holder}), []string{holder.Name, "--", typed})
+}
+
+// awaitingOption returns the launch option whose value is to follow the words, if any.
+func awaitingOption(words []string) *flag.Flag {
+	set := new(options).flags()
+	if err := set.Parse(words); err != nil {
+		if name, awaits := strings.CutPrefix(err.Error(), "flag needs an argument: -"); awaits {
+			return set.Lookup(name)
+		}
+	}
+	return nil
+}
+
+// valueOf tells from an option's placeholder what it takes.
+func valueOf(option *flag.Flag) command.Value {
+	switch placeholder, _ := flag.UnquoteUsage(option); {
+	case placeholder == "FILE":
+		return command.Value{Kind: command.File}
+	case strings.Contains(placeholder, "|"):
+		return command.Value{Choices: strings.Split(placeholder, "|")}
+	}
+	return command.Value{}
+}
+
+func offerOptions(typed string) []offer {
+	var found []offer
+	add := func(name, help string) {
+		if strings.HasPrefix(typed, "--") {
+			name = "--" + strings.TrimLeft(name, "-")
+		}
+		if strings.HasPrefix(name, typed) {
+			found = append(found, offer{name, help})
+		}
+	}
+	new(options).flags().VisitAll(func(f *flag.Flag) {
+		_, help := flag.UnquoteUsage(f)
+		add(optionName(f), help)
+	})
+	add("--help", "list the options and commands")
+	return found
+}

@@ -1,0 +1,128 @@
+package shell
+
+import (
+	"cmp"
+	"flag"
+	"strings"
+	"time"
+
+	"zksh/internal/command"
+)
+
+// manPage returns zksh(1) as lines of roff, from the same declarations as help.
+func manPage(table *command.Table) []string {
+	var page roff
+	built := version()
+	page.request(".TH ZKSH 1", cmp.Or(built.Committed, time.Now()).Format(time.DateOnly), "zksh "+built.Version, "User Commands")
+	page.request(".nh")
+	page.request(".ad l")
+	page.request(".SH NAME")
+	page.text("zksh - a shell for ZooKeeper")
+	page.request(".SH SYNOPSIS")
+	page.entries(launchForms())
+	page.request(".SH DESCRIPTION")
+	page.text("zksh replaces zkCli: it takes the same commands and gives a pipe the same output. It adds permanent watches, locks, " +
+		"work on whole trees and the ensemble's health. Stdout carries results and nothing else. " +
+		"Every form closes its session on the way out, so ephemeral nodes and locks go at once.")
+	page.request(".SH OPTIONS")
+	page.text("Options come before the command, with one dash or two.")
+	new(options).flags().VisitAll(func(f *flag.Flag) {
+		placeholder, help := flag.UnquoteUsage(f)
+		page.entry(optionName(f)+" "+placeholder, help)
+	})
+	page.request(".SH COMMANDS")
+	page.text("A command's flags may stand anywhere among its words, and -- ends them. Every command takes these:")
+	page.flags(command.CommonFlags)
+	var family command.Family
+	for _, c := range table.All() {
+		if c.Family != family {
+			family = c.Family
+			page.request(".SS", string(family))
+		}
+		page.command(c)
+	}
+	page.request(".SH EXIT STATUS")
+	page.entries(exitStatuses)
+	page.request(".SH ENVIRONMENT")
+	page.entries(environmentVariables)
+	page.request(".SH FILES")
+	page.entries(userFiles)
+	return page
+}
+
+var exitStatuses = [][2]string{
+	{"0", "done"},
+	{"1", "refused, or wrong usage"},
+	{"69", "no server, or the connection was lost"},
+	{"124", "a --timeout or --try ran out"},
+	{"125", "a held lock was lost"},
+	{"127", "unknown command"},
+	{"130", "interrupted"},
+}
+
+var environmentVariables = [][2]string{
+	{"ZKSH_SERVER", "the default for -server"},
+	{"ZKSH_AUTH", "credentials, as for --auth"},
+	{"CLIENT_JVMFLAGS, JVMFLAGS", "zkCli's Java properties, such as the one that names a JAAS file"},
+	{"NO_COLOR", "turns colour off"},
+	{"ZOOKEEPER_HOME, JAVA_HOME", "where --sandbox finds ZooKeeper and Java, if not in Debian's places"},
+}
+
+var userFiles = [][2]string{
+	{"~/.config/zksh/config.toml", "the profiles; $XDG_CONFIG_HOME moves it"},
+	{"~/.local/state/zksh/history", "the prompt's history; $XDG_STATE_HOME moves it"},
+}
+
+type roff []string
+
+var roffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`, "\n", " ")
+
+func (r *roff) request(name string, args ...string) {
+	for _, arg := range args {
+		name += ` "` + arg + `"`
+	}
+	*r = append(*r, name)
+}
+
+// text starts with an empty glyph, so that a leading full stop is no request.
+func (r *roff) text(text string) {
+	*r = append(*r, `\&`+roffEscapes.Replace(strings.TrimSpace(text)))
+}
+
+func (r *roff) entry(term, about string) {
+	r.request(".TP 4")
+	r.request(".B", roffEscapes.Replace(strings.TrimSpace(term)))
+	r.text(about)
+}
+
+func (r *roff) entries(list [][2]string) {
+	for _, entry := range list {
+		r.entry(entry[0], entry[1])
+	}
+}
+
+func (r *roff) flags(flags []command.Flag) {
+	for _, flag := range flags {
+		r.entry(flag.Synopsis(), flag.Help)
+	}
+}
+
+func (r *roff) command(c *command.Command) {
+	r.entry(c.Usage(), c.Description())
+	if len(c.Aliases) > 0 {
+		r.text("Also called " + strings.Join(c.Aliases, " or ") + ".")
+	}
+	if len(c.Flags) > 0 {
+		r.request(".RS")
+		r.flags(c.Flags)
+		r.request(".RE")
+	}
+	if len(c.Examples) > 0 {
+		r.request(".IP")
+		r.request(".EX")
+		for _, example := range c.Examples {
+			r.text("> " + example)
+		}
+		r.request(".EE")
+	}
+}
