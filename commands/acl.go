@@ -33,6 +33,7 @@ func init() {
 			statFlag,
 			{Short: "v", Takes: versionValue, Help: "only if the node has this aclVersion"},
 			{Short: "R", Help: "also on every node below, children first"},
+			rateFlag,
 		},
 		Args:     []command.Arg{command.PathArg, {Value: command.Value{Name: "ACL", Kind: command.ACL}}},
 		Examples: []string{"setAcl /app/config world:anyone:ra", "setAcl -R /app/flags ip:127.0.0.1:cdrwa,world:anyone:r"},

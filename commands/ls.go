@@ -26,6 +26,7 @@ func init() {
 			{Short: "R", Help: "list the full path of every node below"},
 			{Short: "1", Help: "one name per line"},
 			{Short: "l", Help: "one child per line, with its kind, size, age and owner"},
+			rateFlag,
 		}),
 		Exclusive: [][]string{{"R", "l"}},
 		Args:      []command.Arg{command.OptionalPath, legacyWatchArg},
