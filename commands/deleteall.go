@@ -38,6 +38,9 @@ func runDeleteall(ctx context.Context, call *command.Call) error {
 		if w.Protected(root) {
 			return protectedError(call, root)
 		}
+		if err := w.Session.CheckWritable(root); err != nil {
+			return err
+		}
 		if call.Asks() {
 			nodes, err := w.Count(ctx, root)
 			if err != nil {

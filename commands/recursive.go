@@ -138,10 +138,10 @@ func (l *watchedListing) arm(ctx context.Context, paths []string) []armedList {
 	return lists
 }
 
-// setACLRecursively is "setAcl -R". As in zkCli, -v applies to every node.
+// setACLRecursively is "setAcl -R".
 func setACLRecursively(ctx context.Context, call *command.Call, root string, list []session.ACL) error {
 	return withTree(call, func(w *treeWork) error {
-		changed, err := w.SetACL(ctx, root, list, int32(call.Number("v", session.AnyVersion)))
+		changed, err := w.SetACL(ctx, root, list)
 		if err == nil {
 			w.sayDone("Set the ACL of " + countNodes(changed) + ".")
 		}

@@ -3,17 +3,17 @@ package commands
 import (
 	"cmp"
 	"context"
+	"syscall"
 	"time"
 
 	"zksh/internal/command"
 	"zksh/internal/output"
-	"zksh/internal/session"
 	"zksh/internal/tree"
 )
 
 var rateFlag = command.Flag{
-	Long: "rate", Takes: command.Value{Name: "N", Kind: command.Number},
-	Help: "read, and write, at most N nodes a second",
+	Long: "rate", Takes: countValue,
+	Help: "in a subtree, read and write at most N nodes a second",
 }
 
 const (
@@ -35,6 +35,8 @@ type treeWork struct {
 	printErr     error
 	// problem is the latest. It is held back to become the command's own error.
 	problem error
+	// elsewhere means that another ensemble takes part.
+	elsewhere bool
 }
 
 // withTree runs work and then settles its output and its status.
@@ -50,6 +52,9 @@ func withTree(call *command.Call, work func(*treeWork) error) error {
 	if err != nil {
 		w.passOver(err)
 	}
+	if w.problem != nil && w.elsewhere {
+		return command.Explain(w.problem) // so that a denial is not explained by this session's identities
+	}
 	return w.problem
 }
 
@@ -60,13 +65,6 @@ func countFlag(call *command.Call, name string, least, otherwise int) (int, erro
 		return 0, call.Usagef("--%s must be at least %d", name, least)
 	}
 	return count, nil
-}
-
-// on returns the same job for another ensemble.
-func (w *treeWork) on(other *session.Session) tree.Job {
-	job := w.Job
-	job.Session = other
-	return job
 }
 
 // walk is Walk with unreadable nodes named. They are visited too.
@@ -86,7 +84,17 @@ func stoppedAfter(err error, doing string, nodes int) error {
 	if err == nil || nodes == 0 {
 		return err
 	}
-	return command.WithHint(err, "Stopped after "+doing+" "+countNodes(nodes)+".")
+	return withAccount(err, "Stopped after "+doing+" "+countNodes(nodes)+".")
+}
+
+// withAccount adds to an error what has been done. A signal would otherwise end the shell in silence.
+func withAccount(err error, account string) error {
+	failure := command.Explain(err)
+	const signalBase = 128
+	if failure.Message == "" && failure.Status > signalBase && failure.Status != signalBase+int(syscall.SIGPIPE) {
+		failure.Name, failure.Message = "Interrupted", "Interrupted"
+	}
+	return command.WithHint(failure, account)
 }
 
 func countNodes(n int) string { return output.Count(n, "node", "nodes") }

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -100,3 +101,6 @@ func (l *Link) explain(err error) error {
 	}
 	return err
 }
+
+// LocalAddr is our end of the connection. Behind a proxy or NAT the server sees another.
+func (l *Link) LocalAddr() net.Addr { return l.conn.LocalAddr() }

@@ -1,0 +1,184 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/tree"
+	"zksh/internal/zpath"
+)
+
+var (
+	sourceArg   = command.Arg{Value: command.Value{Name: "SOURCE", Kind: command.Path}}
+	targetValue = command.Value{Name: "TARGET", Kind: command.Path}
+	serverValue = command.Value{Name: "SERVER"}
+)
+
+func init() {
+	declare(command.Command{
+		Name: "cp", Family: command.Trees, Writes: true,
+		Summary: "copy a node or a subtree",
+		Detail: "TARGET is the path of the copy itself, and its missing parents are made. Values and ACLs are copied; ephemerals are skipped and counted. " +
+			"SERVER is a host list or a profile, and with one TARGET defaults to SOURCE.",
+		Flags: []command.Flag{
+			{Short: "R", Long: "recursive", Help: "copy everything below too"},
+			{Short: "r", Help: "the same"},
+			{Long: "to", Takes: serverValue, Help: "TARGET is on another ensemble"},
+			{Long: "from", Takes: serverValue, Help: "SOURCE is on another ensemble"},
+			dryRunFlag, overwriteFlag,
+			{Long: "no-acl", Help: "give new nodes the ACL from --acl, which is much faster"},
+			rateFlag,
+		},
+		Args:     []command.Arg{sourceArg, {Value: targetValue, Optional: true}},
+		Examples: []string{"cp /app/config /app/config.old", "cp -R /app/flags /staging/flags"},
+		Run:      runCp,
+	})
+	declare(command.Command{
+		Name: "mv", Family: command.Trees, Writes: true,
+		Summary: "move a subtree",
+		Detail: "TARGET is the new path itself. Up to 512 KiB of paths, values and ACLs move in one transaction. " +
+			"A larger tree is copied first, and then only the nodes found unchanged are removed. A tree with ephemerals is refused.",
+		Flags: []command.Flag{
+			{Long: "overwrite", Help: "merge into a TARGET that exists, replacing what differs"},
+			rateFlag,
+		},
+		Args:     []command.Arg{sourceArg, {Value: targetValue}},
+		Examples: []string{"mv /app/flags/rollout /app/flags/canary"},
+		Run:      runMv,
+	})
+}
+
+// jobAt returns the job for the ensemble that a flag names, or this one's without the flag.
+func (w *treeWork) jobAt(flag string) (_ tree.Job, done func(), _ error) {
+	if !w.call.Has(flag) {
+		return w.Job, func() {}, nil
+	}
+	if w.call.Text(flag) == "" {
+		return tree.Job{}, nil, w.call.Usagef("--%s is empty", flag)
+	}
+	other, err := w.call.Host.Open(w.call.Text(flag))
+	if err != nil {
+		return tree.Job{}, nil, err
+	}
+	job := w.Job
+	job.Session, w.elsewhere = other, true
+	return job, func() { other.Close() }, nil
+}
+
+// secondPath returns the second argument, which with one of the flags defaults to the first.
+func secondPath(call *command.Call, flags ...string) (string, error) {
+	if call.HasArg(1) {
+		return call.Arg(1), nil
+	}
+	for _, flag := range flags {
+		if call.Has(flag) {
+			return call.Path(0), nil
+		}
+	}
+	return "", call.Missing(call.Command.Args[1].Name)
+}
+
+func runCp(ctx context.Context, call *command.Call) error {
+	target, err := secondPath(call, "to", "from")
+	if err != nil {
+		return err
+	}
+	scope := copyScope(call, call.Path(0))
+	if !call.Has("R") && !call.Has("r") {
+		scope.Levels = 1
+	}
+	if scope.Root == target && !call.Has("to") && !call.Has("from") {
+		return call.Usagef("SOURCE and TARGET are the same node")
+	}
+	return withTree(call, func(w *treeWork) error {
+		from, closeFrom, err := w.jobAt("from")
+		if err != nil {
+			return err
+		}
+		defer closeFrom()
+		to, closeTo, err := w.jobAt("to")
+		if err != nil {
+			return err
+		}
+		defer closeTo()
+		if err := checkWritable(call, to, target); err != nil {
+			return err
+		}
+		image, err := from.Load(ctx, scope)
+		if err != nil {
+			return nothingWritten(ctx, err)
+		}
+		defer image.Close()
+		if image.BelowLimit > 0 {
+			call.Out.Warn(fmt.Sprintf("%s has %s, which only cp -R copies.", scope.Root, output.Count(image.BelowLimit, "child", "children")))
+		}
+		return w.plant(ctx, to, image, target, image.Census)
+	})
+}
+
+// nothingWritten reassures where reading was cut short, and the operator cannot tell how far it came.
+func nothingWritten(ctx context.Context, err error) error {
+	if ctx.Err() != nil || session.Unreachable(err) {
+		return withAccount(err, "Nothing was written.")
+	}
+	return err
+}
+
+func runMv(ctx context.Context, call *command.Call) error {
+	source, target := call.Path(0), call.Path(1)
+	return withTree(call, func(w *treeWork) error {
+		switch {
+		case w.Protected(source):
+			return protectedError(call, source)
+		case zpath.Within(target, source), zpath.Within(source, target):
+			return call.Usagef("neither of SOURCE and TARGET may lie within the other; TARGET is the new path itself")
+		}
+		if err := w.Session.CheckWritable(source); err != nil {
+			return err
+		}
+		if _, err := w.Session.Stat(ctx, target); err == nil && !call.Has("overwrite") {
+			return &session.Error{Code: session.NodeExists, Path: target, Detail: "TARGET is the new path itself; --overwrite merges into a node that exists."}
+		}
+		image, err := w.LoadToMove(ctx, source)
+		if err != nil {
+			return nothingWritten(ctx, err)
+		}
+		defer image.Close()
+		plan, _, err := w.agreeOnPlan(ctx, w.Job, image, target)
+		if err != nil {
+			return err
+		}
+		moved, err := plan.Move(ctx)
+		switch {
+		case err != nil && moved.Atomic && moved.Deleted == 0 && session.Uncertain(err):
+			return withAccount(err, "Either all of it has moved or none.")
+		case err != nil && moved.Atomic && moved.Deleted == 0:
+			return withAccount(err, "Nothing was moved.")
+		case err != nil && moved.Atomic:
+			return withAccount(err, "It has moved, but some nodes may still have a temporary ACL entry for us.")
+		case err != nil:
+			return unfinished(err, moved.Outcome, "mv --overwrite finishes the move.")
+		case w.problem != nil:
+			return unfinished(command.Refuse("NotEmpty", source, "Not all of "+source+" was moved"), moved.Outcome, "mv --overwrite moves the rest.")
+		}
+		return call.Out.Remark(moveSummary{target, source, image.Census.Nodes, moved.Atomic})
+	})
+}
+
+type moveSummary struct {
+	Path   string `json:"path"`
+	From   string `json:"from"`
+	Nodes  int    `json:"nodes"`
+	Atomic bool   `json:"atomic"`
+}
+
+func (m moveSummary) Render(page *output.Page) {
+	how := "by copying and then deleting"
+	if m.Atomic {
+		how = "in one transaction"
+	}
+	page.Linef("Moved %s to %s %s.", countNodes(m.Nodes), m.Path, how)
+}

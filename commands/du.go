@@ -1,0 +1,153 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/tree"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "du", Family: command.Trees,
+		Summary: "add up the bytes and nodes in a subtree",
+		Detail:  "Lists the totals of each child and of PATH itself, the biggest last. The bytes are those of the values; names are not counted.",
+		Flags: []command.Flag{
+			{Short: "s", Help: "print only the total"},
+			{Short: "d", Long: "depth", Takes: countValue, Help: "list the totals down to N levels (1)"},
+			{Long: "largest", Takes: countValue, Help: "list the N nodes with the largest values"},
+			{Long: "widest", Takes: countValue, Help: "list the N nodes with the most children"},
+			{Long: "nodes", Help: "order the totals by nodes, not bytes"},
+			{Short: "h", Help: "spell sizes for people in a pipe too"},
+			rateFlag,
+		},
+		Exclusive: [][]string{{"s", "depth", "largest", "widest"}, {"nodes", "largest", "widest"}},
+		Args:      []command.Arg{command.OptionalPath},
+		Examples:  []string{"du /app", "du --nodes -d 2 /", "du --largest 5 /", "du --widest 5 /"},
+		Run:       runDu,
+	})
+}
+
+// usage is a subtree's totals, which have Nodes, or one node's own figures, which have Children.
+type usage struct {
+	Path     string `json:"path"`
+	Bytes    int64  `json:"bytes"`
+	Nodes    int    `json:"nodes,omitempty"`
+	Children *int   `json:"numChildren,omitempty"`
+}
+
+func (u usage) count() int {
+	if u.Children != nil {
+		return *u.Children
+	}
+	return u.Nodes
+}
+
+func (u usage) Render(page *output.Page) { usageTable{rows: []usage{u}}.Render(page) }
+
+func byBytes(a, b usage) int {
+	return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.count(), b.count()), strings.Compare(a.Path, b.Path))
+}
+
+func byCount(a, b usage) int { return cmp.Or(cmp.Compare(a.count(), b.count()), byBytes(a, b)) }
+
+func runDu(ctx context.Context, call *command.Call) error {
+	depth, badDepth := countFlag(call, "depth", 0, 1)
+	largest, badLargest := countFlag(call, "largest", 1, 0)
+	widest, badWidest := countFlag(call, "widest", 1, 0)
+	if err := cmp.Or(badDepth, badLargest, badWidest); err != nil {
+		return err
+	}
+	if call.Has("s") {
+		depth = 0
+	}
+	order := byBytes
+	if call.Has("nodes") || widest > 0 {
+		order = byCount
+	}
+	return withTree(call, func(w *treeWork) (err error) {
+		var rows []usage
+		scope := tree.Scope{Root: call.Path(0), Detail: tree.Stats}
+		if top := largest + widest; top > 0 {
+			rows, err = topNodes(ctx, w, scope, top, order)
+		} else {
+			rows, err = totals(ctx, w, scope, depth)
+		}
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		slices.SortFunc(rows, order)
+		if call.Out.JSON {
+			return output.EmitAll(call.Out, rows)
+		}
+		return w.emit(usageTable{rows, call.Has("h")}, 0)
+	})
+}
+
+// totals adds up each subtree down to depth. An unreadable node counts as one node without bytes.
+func totals(ctx context.Context, w *treeWork, scope tree.Scope, depth int) ([]usage, error) {
+	var rows []usage
+	var open []int // the rows of the node at hand and of its ancestors
+	err := w.walk(ctx, scope, func(node *tree.Node) error {
+		if node.Err != nil && node.Depth == 0 {
+			return nil
+		}
+		if node.Depth <= depth {
+			open = append(open[:node.Depth], len(rows))
+			rows = append(rows, usage{Path: node.Path})
+		}
+		for _, row := range open {
+			rows[row].Bytes += int64(node.Stat.DataLength)
+			rows[row].Nodes++
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func topNodes(ctx context.Context, w *treeWork, scope tree.Scope, top int, order func(a, b usage) int) ([]usage, error) {
+	var rows []usage
+	trim := func() {
+		slices.SortFunc(rows, order)
+		rows = slices.Delete(rows, 0, max(len(rows)-top, 0))
+	}
+	err := w.walk(ctx, scope, func(node *tree.Node) error {
+		if node.Err == nil {
+			rows = append(rows, usage{Path: node.Path, Bytes: int64(node.Stat.DataLength), Children: new(int(node.Stat.NumChildren))})
+		}
+		if len(rows)/2 > top {
+			trim()
+		}
+		return nil
+	})
+	trim()
+	return rows, err
+}
+
+type usageTable struct {
+	rows      []usage
+	forPeople bool
+}
+
+func (t usageTable) Render(page *output.Page) {
+	headings := []string{"SIZE", "NODES", "PATH"}
+	if t.rows[0].Children != nil {
+		headings[1] = "CHILDREN"
+	}
+	cells := make([][]output.Cell, len(t.rows))
+	for i, row := range t.rows {
+		size, count := strconv.FormatInt(row.Bytes, 10), strconv.Itoa(row.count())
+		if page.Terminal || t.forPeople {
+			size, count = humanize.IBytes(uint64(row.Bytes)), humanize.Comma(int64(row.count()))
+		}
+		cells[i] = []output.Cell{{Text: size, Right: true}, {Text: count, Right: true}, {Text: row.Path}}
+	}
+	page.Table(headings, cells)
+}

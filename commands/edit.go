@@ -1,0 +1,230 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"zksh/internal/command"
+	"zksh/internal/crash"
+	"zksh/internal/output"
+	"zksh/internal/session"
+	"zksh/internal/value"
+)
+
+func init() {
+	declare(command.Command{
+		Name: "edit", Family: command.Nodes, Writes: true,
+		Summary: "change a value in $EDITOR",
+		Detail: "Writes back only if nobody else has written meanwhile; otherwise the edit is kept in a file and the difference is shown. " +
+			"A compressed value is unpacked and packed again. JSON that has become invalid is asked about at the prompt, and elsewhere needs --yes.",
+		Flags: []command.Flag{{Long: "resume", Takes: command.Value{Name: "FILE", Kind: command.File}, Help: "start from an edit that was kept"}},
+		Args:  []command.Arg{command.PathArg},
+		Run:   runEdit,
+	})
+}
+
+// editing is one value on its way through an editor.
+type editing struct {
+	call     *command.Call
+	path     string
+	stat     session.Stat
+	packing  value.Packing
+	original []byte
+	file     string
+}
+
+func runEdit(ctx context.Context, call *command.Call) error {
+	e := editing{call: call, path: call.Path(0)}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	if err := e.lay(); err != nil {
+		return err
+	}
+	editorErr := e.runEditor(ctx)
+	saved, err := os.ReadFile(e.file)
+	edited := undoEditorHabits(e.original, saved)
+	if err == nil && !bytes.Equal(edited, e.original) {
+		if err = editorErr; err == nil {
+			err = e.writeBack(ctx, edited)
+		}
+		if err != nil {
+			return command.WithHint(explainDenial(ctx, call, err), fmt.Sprintf("The edit is kept: edit --resume %s takes it up again.", e.file))
+		}
+	} else if err = cmp.Or(editorErr, err); err == nil {
+		call.Out.Say(output.Faint, "Nothing was changed.")
+	}
+	return cmp.Or(err, os.RemoveAll(filepath.Dir(e.file)))
+}
+
+func (e *editing) read(ctx context.Context) error {
+	if err := e.call.Session().CheckWritable(e.path); err != nil {
+		return err
+	}
+	node, err := e.call.Session().Get(ctx, e.path)
+	if err != nil {
+		return err
+	}
+	e.stat = node.Stat
+	e.original, e.packing, err = value.Unpack(node.Data)
+	if err == nil && len(e.original) > 0 && (!value.IsText(e.original) || bytes.IndexByte(e.original, 0) >= 0) {
+		err = errors.New("the value is binary")
+	}
+	if err != nil {
+		return command.WithHint(fmt.Errorf("cannot edit %s: %w", e.path, err), "get --raw and set --file keep exact bytes.")
+	}
+	return nil
+}
+
+// lay puts the text in a private folder, where the editor's own backups stay private too.
+func (e *editing) lay() (err error) {
+	text := e.original
+	if e.call.Has("resume") {
+		if text, err = os.ReadFile(e.call.Text("resume")); err != nil {
+			return err
+		}
+	}
+	folder, err := os.MkdirTemp("", "zksh-edit-")
+	if err != nil {
+		return err
+	}
+	e.file = filepath.Join(folder, "value.txt")
+	if isJSONDocument(e.original) {
+		e.file = filepath.Join(folder, "value.json")
+	}
+	if err = os.WriteFile(e.file, text, 0o600); err != nil {
+		os.RemoveAll(folder)
+	}
+	return err
+}
+
+func (e *editing) runEditor(ctx context.Context) error {
+	name := cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"), "vi")
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	// $EDITOR is a line for the shell, as in "code --wait".
+	editor := exec.CommandContext(ctx, "sh", "-c", name+` "$1"`, "sh", e.file)
+	editor.Cancel = func() error { return editor.Process.Signal(syscall.SIGTERM) }
+	editor.Stdout, editor.Stderr = e.call.Stdout, e.call.Stderr
+	if e.call.ChildStdin != nil {
+		editor.Stdin = e.call.ChildStdin
+	}
+
+	signals, restore := e.call.Host.DivertSignals()
+	defer restore()
+	crash.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case received := <-signals:
+				// The keyboard's signals are the editor's: Emacs, for one, has them for Ctrl-G.
+				if received != syscall.SIGINT && received != syscall.SIGQUIT {
+					stop(fmt.Errorf("zksh was sent a signal (%v)", received))
+				}
+			}
+		}
+	})
+	if err := cmp.Or(e.call.Terminal.Lend(editor.Run), context.Cause(ctx)); err != nil {
+		return fmt.Errorf("the editor %s failed, so nothing was written: %w", name, cmp.Or(context.Cause(ctx), err))
+	}
+	return nil
+}
+
+// undoEditorHabits removes what editors add unasked: a byte order mark, carriage returns and a final newline.
+func undoEditorHabits(original, edited []byte) []byte {
+	if mark := []byte("\ufeff"); !bytes.HasPrefix(original, mark) {
+		edited = bytes.TrimPrefix(edited, mark)
+	}
+	if !bytes.Contains(original, []byte("\r")) {
+		edited = bytes.ReplaceAll(edited, []byte("\r\n"), []byte("\n"))
+	}
+	if bytes.HasSuffix(edited, []byte("\n")) && !bytes.HasSuffix(original, []byte("\n")) {
+		edited = withoutLineEnd(edited)
+	}
+	return append([]byte{}, edited...) // empty, never null
+}
+
+func isJSONDocument(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return json.Valid(text) && (text[0] == '{' || text[0] == '[')
+}
+
+func (e *editing) writeBack(ctx context.Context, edited []byte) error {
+	if err := e.checkJSON(ctx, edited); err != nil {
+		return err
+	}
+	s := e.call.Session()
+	// A version alone would not show that the node has been deleted and made again.
+	current, err := s.Get(ctx, e.path)
+	if err == nil && current.Stat.Mzxid == e.stat.Mzxid {
+		var stat session.Stat
+		if stat, err = s.Set(ctx, e.path, e.packing.Pack(edited), e.stat.Version); err == nil {
+			return e.call.Out.Remark(editSummary{e.path, stat.Version})
+		}
+		if errors.Is(err, session.BadVersion) {
+			current, err = s.Get(ctx, e.path)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	theirs, _, err := value.Unpack(current.Data)
+	if err != nil {
+		theirs = current.Data
+	}
+	e.call.Out.Report(editConflict{e.path, encodeValue(e.call, e.original), encodeValue(e.call, theirs), encodeValue(e.call, edited)})
+	return &session.Error{Code: session.BadVersion, Path: e.path, Detail: "Somebody else wrote to it meanwhile, so nothing was written."}
+}
+
+func (e *editing) checkJSON(ctx context.Context, edited []byte) error {
+	if !isJSONDocument(e.original) || e.call.Has("yes") || e.call.AssumeYes {
+		return nil
+	}
+	malformed, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(edited, new(json.RawMessage)))
+	if !invalid {
+		return nil
+	}
+	line := 1 + bytes.Count(edited[:max(malformed.Offset-1, 0)], []byte("\n"))
+	complaint := fmt.Sprintf("The value is no longer valid JSON: line %d: %v.", line, malformed)
+	if !e.call.Asks() {
+		return command.WithHint(command.Refuse("InvalidJSON", e.path, complaint), "Nothing was written; --yes writes it anyway.")
+	}
+	e.call.Out.Warn(complaint)
+	return e.call.Confirm(ctx, "Write it anyway?")
+}
+
+type editSummary struct {
+	Path    string `json:"path"`
+	Version int32  `json:"version"`
+}
+
+func (s editSummary) Render(page *output.Page) {
+	page.Linef("Wrote version %d of %s", s.Version, s.Path)
+}
+
+type editConflict struct {
+	Path     string       `json:"path"`
+	Original encodedValue `json:"original"`
+	Theirs   encodedValue `json:"theirs"`
+	Ours     encodedValue `json:"ours"`
+}
+
+func (c editConflict) Render(page *output.Page) {
+	if bytes.Equal(c.Original.raw, c.Theirs.raw) {
+		page.Line("The same value was written again.")
+	} else {
+		page.Line("Their change:")
+		renderValueChange(page, c.Original.raw, c.Theirs.raw)
+	}
+	page.Line("Your change:")
+	renderValueChange(page, c.Original.raw, c.Ours.raw)
+}

@@ -1,0 +1,116 @@
+package commands
+
+import (
+	"context"
+	"strings"
+
+	"zksh/internal/command"
+	"zksh/internal/output"
+	"zksh/internal/tree"
+	"zksh/internal/value"
+	"zksh/internal/zpath"
+)
+
+var countValue = command.Value{Name: "N", Kind: command.Number}
+
+func init() {
+	declare(command.Command{
+		Name: "tree", Family: command.Trees,
+		Summary: "draw a subtree",
+		Flags: []command.Flag{
+			{Short: "L", Long: "depth", Takes: countValue, Help: "go at most N levels down"},
+			{Short: "v", Long: "values", Help: "show the start of each value"},
+			rateFlag,
+		},
+		Args:     []command.Arg{command.OptionalPath},
+		Examples: []string{"tree /app", "tree -L 1 /", "tree -v /app/flags"},
+		Run:      runTree,
+	})
+}
+
+// depthScope limits a walk by the --depth flag.
+func depthScope(call *command.Call, root string, detail tree.Detail) (tree.Scope, error) {
+	depth, err := countFlag(call, "depth", 0, -1)
+	return tree.Scope{Root: root, Detail: detail, Levels: depth + 1}, err
+}
+
+func runTree(ctx context.Context, call *command.Call) error {
+	scope, err := depthScope(call, call.Path(0), tree.Stats)
+	if err != nil {
+		return err
+	}
+	if call.Has("values") {
+		scope.Detail = tree.Values
+	}
+	var trunks []string // what stands under each ancestor but the root
+	return withTree(call, func(w *treeWork) error {
+		return w.walk(ctx, scope, func(node *tree.Node) error {
+			branch := treeBranch{
+				Path: node.Path, Depth: node.Depth, Children: int(node.Stat.NumChildren),
+				Ephemeral: node.Ephemeral(), Unreadable: node.Err != nil, cut: node.Depth+1 == scope.Levels,
+			}
+			if scope.Detail == tree.Values && node.Err == nil {
+				branch.encodedValue = new(encodeValue(call, node.Data))
+			}
+			if node.Depth > 0 {
+				twig, trunk := "├── ", "│   "
+				if node.Last {
+					twig, trunk = "└── ", "    "
+				}
+				trunks = trunks[:node.Depth-1]
+				branch.lines = strings.Join(trunks, "") + twig
+				trunks = append(trunks, trunk)
+			}
+			return w.emit(branch, len(branch.lines)+len(node.Path)+len(node.Data))
+		})
+	})
+}
+
+// encodedValue is a value as a JSON record holds it.
+type encodedValue struct {
+	Data     *string         `json:"data"`
+	Encoding output.Encoding `json:"encoding"`
+	raw      []byte
+}
+
+func encodeValue(call *command.Call, data []byte) encodedValue {
+	if !call.Out.JSON {
+		return encodedValue{raw: data}
+	}
+	encoding := output.EncodingFor(data)
+	return encodedValue{Data: encoding.Encode(data), Encoding: encoding}
+}
+
+type treeBranch struct {
+	Path       string `json:"path"`
+	Depth      int    `json:"depth"`
+	Children   int    `json:"numChildren"`
+	Ephemeral  bool   `json:"ephemeral"`
+	Unreadable bool   `json:"unreadable,omitempty"`
+	*encodedValue
+
+	lines string
+	cut   bool
+}
+
+func (b treeBranch) Render(page *output.Page) {
+	name, remark := b.Path, ""
+	if b.Depth > 0 {
+		name = zpath.Base(b.Path)
+	}
+	switch {
+	case b.Unreadable:
+		remark = " (unreadable)"
+	case b.Ephemeral:
+		remark = " (ephemeral)"
+	case b.cut && b.Children > 0:
+		remark = " (" + output.Count(b.Children, "child", "children") + ")"
+	}
+	page.Put(output.Faint, b.lines).Put(output.Normal, name).Put(output.Faint, remark)
+	if b.encodedValue != nil && len(b.raw) > 0 {
+		const separator, indent, leastRoom = " = ", 4, 20
+		room := page.Width - indent*b.Depth - len(name+remark+separator)
+		page.Put(output.Faint, separator).Put(output.Accent, value.Brief(b.raw, max(room, leastRoom)))
+	}
+	page.End()
+}

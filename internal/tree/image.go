@@ -1,0 +1,199 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"zksh/internal/acl"
+	"zksh/internal/session"
+	"zksh/internal/zpath"
+)
+
+// Census counts what an export or an image holds, and what was left out of it.
+type Census struct {
+	Nodes      int `json:"nodes"`
+	Ephemeral  int `json:"ephemeral"`
+	System     int `json:"system"`
+	Unreadable int `json:"unreadable"`
+}
+
+// capture walks what can be copied: it leaves out ephemerals and the server's own nodes.
+// Unreadable nodes are named and visited, and nothing below them is.
+func (j Job) capture(ctx context.Context, scope Scope, ephemeral func(path string), visit func(*Node) error) (census Census, err error) {
+	var us *identity
+	var cut string
+	err = j.Walk(ctx, scope, func(node *Node) (err error) {
+		switch {
+		case cut != "" && zpath.Within(node.Path, cut):
+			return nil
+		case j.IsSystem(node.Path) && node.Depth == 0:
+			return fmt.Errorf("%s belongs to the server, and is neither copied nor compared", node.Path)
+		case j.IsSystem(node.Path):
+			census.System++
+			return nil
+		case node.Ephemeral() && node.Depth == 0:
+			return fmt.Errorf("%s is ephemeral: it belongs to its session, and is neither copied nor compared", node.Path)
+		case node.Ephemeral():
+			census.Ephemeral++
+			ephemeral(node.Path)
+			return nil
+		}
+		if node.Err == nil && slices.ContainsFunc(node.ACL, looksMasked) {
+			if us == nil {
+				if us, err = j.identify(ctx); err != nil {
+					return err
+				}
+			}
+			if us.lacks(node.ACL, acl.Admin) != 0 {
+				node.Err = &session.Error{Code: session.NoAuth, Path: node.Path, Detail: "The server hides the digests in its ACL from all but its admins. --no-acl leaves ACLs out."}
+			}
+		}
+		switch {
+		case node.Err == nil:
+			census.Nodes++
+		case node.Depth == 0:
+			return node.Err
+		default:
+			cut = node.Path
+			census.Unreadable++
+			j.Problem(node.Err)
+		}
+		return visit(node)
+	})
+	return census, err
+}
+
+// Image is a subtree held aside, so that all of it is known before any of it is written.
+type Image struct {
+	Root    string
+	HasACLs bool
+	Census  Census
+	// BelowLimit counts the children of the nodes at the depth limit.
+	BelowLimit int
+
+	// nodes has parents before their children.
+	nodes  []imageNode
+	byPath map[string]int
+	// unreadable holds the roots of the parts that are unknown.
+	unreadable     map[string]bool
+	firstEphemeral string
+
+	inMemory int
+	spill    *os.File
+	spilled  int64
+}
+
+type imageNode struct {
+	path string
+	acl  []session.ACL
+	// The value is data, or if spilledBytes is not zero, in the spill file at offset.
+	data         []byte
+	offset       int64
+	spilledBytes int
+	seen         revision
+}
+
+// revision tells whether a node has been written to, given another ACL, or made anew.
+type revision struct {
+	mzxid               int64
+	version, aclVersion int32
+}
+
+func revisionOf(stat session.Stat) revision { return revision{stat.Mzxid, stat.Version, stat.Aversion} }
+
+// valuesInMemory is how many bytes of values an image keeps before it turns to a temporary file.
+const valuesInMemory = 32 << 20
+
+func newImage(root string, hasACLs bool) *Image {
+	return &Image{Root: root, HasACLs: hasACLs, byPath: map[string]int{}, unreadable: map[string]bool{}}
+}
+
+// Load reads a subtree, at the detail Values or ACLs, into an image that the caller must close.
+func (j Job) Load(ctx context.Context, scope Scope) (*Image, error) {
+	image := newImage(scope.Root, scope.Detail == ACLs)
+	var previousACL []session.ACL
+	noteEphemeral := func(path string) {
+		if image.firstEphemeral == "" {
+			image.firstEphemeral = path
+		}
+	}
+	census, err := j.capture(ctx, scope, noteEphemeral, func(node *Node) error {
+		if node.Err != nil {
+			image.unreadable[node.Path] = true
+			return nil
+		}
+		if node.Depth+1 == scope.Levels {
+			image.BelowLimit += int(node.Stat.NumChildren)
+		}
+		if !slices.Equal(node.ACL, previousACL) {
+			previousACL = node.ACL
+		}
+		return image.add(imageNode{path: node.Path, data: node.Data, acl: previousACL, seen: revisionOf(node.Stat)})
+	})
+	if err != nil {
+		image.Close()
+		return nil, err
+	}
+	image.Census = census
+	return image, nil
+}
+
+func (m *Image) add(node imageNode) error {
+	if len(node.data) == 0 || m.inMemory+len(node.data) <= valuesInMemory {
+		m.inMemory += len(node.data)
+	} else if err := m.spillValue(&node); err != nil {
+		return fmt.Errorf("cannot hold the values aside: %w", err)
+	}
+	m.byPath[node.path] = len(m.nodes)
+	m.nodes = append(m.nodes, node)
+	return nil
+}
+
+func (m *Image) spillValue(node *imageNode) (err error) {
+	if m.spill == nil {
+		if m.spill, err = os.CreateTemp("", "zksh-values-"); err != nil {
+			return err
+		}
+		// Without a name it goes with the process, however that ends. Windows refuses; Close tries again.
+		_ = os.Remove(m.spill.Name())
+	}
+	node.offset = m.spilled
+	node.spilledBytes, err = m.spill.Write(node.data)
+	node.data, m.spilled = nil, m.spilled+int64(node.spilledBytes)
+	return err
+}
+
+func (m *Image) value(index int) ([]byte, error) {
+	node := &m.nodes[index]
+	if node.spilledBytes == 0 {
+		return node.data, nil
+	}
+	data := make([]byte, node.spilledBytes)
+	_, err := m.spill.ReadAt(data, node.offset)
+	return data, err
+}
+
+func (n *imageNode) size() int { return len(n.data) + n.spilledBytes }
+
+// unknown reports whether path lies in a part that could not be read.
+func (m *Image) unknown(path string) bool {
+	for ; len(m.unreadable) > 0 && path != m.Root; path = zpath.Parent(path) {
+		if m.unreadable[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// Close frees the temporary file, if there is one.
+func (m *Image) Close() {
+	if m.spill != nil {
+		_ = errors.Join(m.spill.Close(), os.Remove(m.spill.Name())) // nothing in it is needed any more
+	}
+}
+
+// sameValue tells a null value from an empty one.
+func sameValue(a, b []byte) bool { return string(a) == string(b) && (a == nil) == (b == nil) }
