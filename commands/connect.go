@@ -4,21 +4,19 @@ import (
 	"context"
 
 	"zksh/internal/command"
+	"zksh/internal/config"
 )
 
 func init() {
 	declare(command.Command{
 		Name: "connect", Family: command.Servers, Vital: true,
-		Summary:  "open a new session",
-		Detail:   "Closes the current session first, with its watches, locks and ephemeral nodes. Without HOSTS it connects to the same servers again.",
-		Args:     []command.Arg{{Value: command.Value{Name: "HOSTS"}, Optional: true}},
-		Examples: []string{"connect"},
-		Run: func(_ context.Context, call *command.Call) error {
-			if call.HasArg(0) && call.Arg(0) == "" {
-				return call.Usagef("HOSTS is empty")
-			}
-			return call.Host.Connect(call.Arg(0))
-		},
+		Summary: "open a new session",
+		Detail: "Closes the current session first, with its watches, locks, ephemeral nodes and added credentials. " +
+			"It takes a profile's name or a host list, and without either connects in the same way again. " +
+			"Away from the prompt it waits for the connection.",
+		Args:     []command.Arg{{Value: command.Value{Name: "HOSTS|PROFILE", Suggest: profileNames}, Optional: true}},
+		Examples: []string{"connect", "connect zk1:2181,zk2:2181/kafka", "connect prod"},
+		Run:      connect,
 	})
 	declare(command.Command{
 		Name: "close", Family: command.Servers,
@@ -30,4 +28,20 @@ func init() {
 			return nil
 		},
 	})
+}
+
+func connect(ctx context.Context, call *command.Call) error {
+	if call.HasArg(0) && call.Arg(0) == "" {
+		return call.Usagef("HOSTS is empty")
+	}
+	if err := call.Host.Connect(call.Arg(0)); err != nil || call.Mode == command.AtPrompt {
+		return err
+	}
+	_, err := call.Session().Pin(ctx)
+	return err
+}
+
+func profileNames(*command.Env) []string {
+	profiles, _ := config.LoadProfiles(config.ProfilesPath()) // connect will report a broken file
+	return profiles.Names()
 }

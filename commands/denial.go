@@ -3,24 +3,65 @@ package commands
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"time"
 
 	"zksh/internal/command"
 	"zksh/internal/session"
+	"zksh/internal/zpath"
 )
+
+// denialPatience bounds the questions that explain a denial, which must not hold up the error itself.
+const denialPatience = 5 * time.Second
 
 // explainDenial adds to a denial who the server takes us for. It passes any other error on.
 func explainDenial(ctx context.Context, call *command.Call, err error) error {
-	if !errors.Is(err, session.NoAuth) {
+	denial, ok := errors.AsType[*session.Error](err)
+	switch {
+	case ok && denial.Code == session.AuthRequired:
+		return command.WithHint(err, "Log in with --jaas, or with --auth where the server enforces the digest scheme.")
+	case !ok || denial.Code != session.NoAuth:
 		return err
 	}
-	identities, unknown := call.Session().WhoAmI(ctx)
+	ctx, cancel := context.WithTimeout(ctx, denialPatience)
+	defer cancel()
+	s, opening := call.Session(), "The server knows us as "
+	identities, unknown := s.WhoAmI(ctx)
 	if unknown != nil {
-		return err
+		identities, opening = s.Presented(), "We logged in as "
 	}
-	names := make([]string, len(identities))
-	for i, identity := range identities {
-		names[i] = identity.Scheme + ":" + identity.User
+	if len(identities) == 0 {
+		return command.WithHint(err, "We have given no credentials.")
 	}
-	return command.WithHint(err, "The server knows us as "+strings.Join(names, ", ")+".")
+	var names, schemes []string
+	for _, identity := range identities {
+		names, schemes = append(names, identity.Scheme+":"+identity.User), append(schemes, identity.Scheme)
+	}
+	slices.Sort(names)
+	hint := opening + strings.Join(names, ", ") + "."
+	if slices.Contains(schemes, "digest") && !slices.Contains(schemes, "sasl") {
+		hint += adviseOnDigest(ctx, call, denial.Path)
+	}
+	return command.WithHint(err, hint)
+}
+
+// adviseOnDigest is for a common mix-up: SASL's DIGEST-MD5 and the digest scheme share a name and nothing else.
+func adviseOnDigest(ctx context.Context, call *command.Call, path string) string {
+	if zpath.Validate(path) != nil {
+		return ""
+	}
+	node, err := call.Session().GetACL(ctx, path)
+	// The parent's ACL decides who may create and delete.
+	if errors.Is(err, session.NoNode) || call.Command.Name == "delete" {
+		path = zpath.Parent(path)
+		node, err = call.Session().GetACL(ctx, path)
+	}
+	if errors.Is(err, session.NoAuth) {
+		return " The password may be wrong, or the ACL may be a sasl one, which needs --jaas."
+	}
+	if i := slices.IndexFunc(node.ACL, func(entry session.ACL) bool { return entry.Scheme == "sasl" }); i >= 0 {
+		return " The ACL of " + path + " names sasl:" + node.ACL[i].ID + ", which no digest credential matches: log in with --jaas."
+	}
+	return ""
 }

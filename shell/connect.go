@@ -2,9 +2,15 @@ package shell
 
 import (
 	"cmp"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"zksh/internal/command"
+	"zksh/internal/config"
+	"zksh/internal/crash"
+	"zksh/internal/discovery"
 	"zksh/internal/session"
 	"zksh/internal/watch"
 	"zksh/internal/zpath"
@@ -12,41 +18,154 @@ import (
 
 const defaultServer = "localhost:2181"
 
-// sessionConfig combines the launch options with a host list.
-func (s *shell) sessionConfig(target string) (session.Config, error) {
-	address, err := session.ParseAddress(target)
-	return session.Config{Address: address, Timeout: s.options.timeout, ConnectTimeout: s.options.connectTimeout}, err
+// target is what to connect to, and how.
+type target struct {
+	config.Settings
+	profile string
+	// sandbox keeps zkCli's variables out: they are meant for a real ensemble.
+	sandbox bool
+}
+
+// launchTarget is the first connection: the options, over the profile if they name one.
+func (s *shell) launchTarget() (target, error) {
+	o := s.options
+	t := target{Settings: o.settings, sandbox: o.sandbox > 0}
+	switch {
+	case o.profile != "":
+		profiles, err := config.LoadProfiles(config.ProfilesPath())
+		if err != nil {
+			return t, err
+		}
+		return s.profileTarget(profiles, o.profile, o.assignments)
+	case t.sandbox:
+		return t, t.SetHosts(o.server)
+	case len(t.Session.Address.Hosts) > 0 || len(t.Exhibitors) > 0:
+		return t, nil
+	}
+	if err := t.SetHosts(cmp.Or(os.Getenv("ZKSH_SERVER"), defaultServer)); err != nil {
+		return t, fmt.Errorf("$ZKSH_SERVER: %w", err)
+	}
+	return t, nil
+}
+
+// namedTarget reads PROFILE[/path] or HOSTS[/chroot]. A profile takes only the general options,
+// and hosts take nothing from a profile, so that neither gets the other's credentials.
+func (s *shell) namedTarget(text string) (t target, err error) {
+	if name, below, _ := strings.Cut(text, "/"); config.IsProfileName(name) {
+		profiles, err := config.LoadProfiles(config.ProfilesPath())
+		if err != nil {
+			return t, err
+		}
+		if slices.Contains(profiles.Names(), name) {
+			general := slices.DeleteFunc(slices.Clone(s.options.assignments), func(a config.Assignment) bool { return !a.General })
+			if t, err = s.profileTarget(profiles, name, general); err != nil || below == "" {
+				return t, err
+			}
+			t.profile, t.Session.Address.Chroot = text, t.Session.Address.Chroot+"/"+below
+			return t, zpath.Validate("/" + below)
+		}
+	}
+	t.Settings = s.options.settings
+	t.Exhibitors = nil
+	t.Session.Address, err = session.ParseAddress(text)
+	return t, err
+}
+
+func (s *shell) profileTarget(profiles config.Profiles, name string, over []config.Assignment) (target, error) {
+	t := target{profile: name}
+	assignments, err := profiles.Find(name)
+	if err != nil {
+		return t, err
+	}
+	if profiles.Exposed {
+		s.warn(profiles.Path + " holds a credential and anyone may read it: chmod 600 it, or use auth-file.")
+	}
+	return t, t.Apply(slices.Concat(assignments, over)...)
+}
+
+// prepare does all that can fail before a session is opened: it reads the files and asks Exhibitor.
+func (s *shell) prepare(t target) (session.Config, error) {
+	prepared, warnings, err := t.Resolve(func(name string) string {
+		if t.sandbox && strings.HasSuffix(name, "JVMFLAGS") {
+			return ""
+		}
+		return os.Getenv(name)
+	})
+	for _, warning := range warnings {
+		s.warn(warning)
+	}
+	if s.options.trace {
+		prepared.Trace = func(trace session.Trace) { s.announcer.add(traceRecord(trace)) }
+	}
+	if err != nil || len(t.Exhibitors) == 0 {
+		return prepared, err
+	}
+	hosts, err := t.Exhibitors.Hosts(s.alive)
+	switch {
+	case err == nil:
+		prepared.Address.Hosts = hosts
+	case s.alive.Err() != nil:
+		return prepared, err
+	case len(prepared.Address.Hosts) == 0:
+		return prepared, &command.Failure{Name: "NoHosts", Status: command.StatusUnavailable, Message: err.Error(), Hint: "-server gives a backup list."}
+	default:
+		s.announceHosts(prepared.Address.Hosts, err)
+	}
+	return prepared, nil
+}
+
+// open starts a session, with whatever keeps its host list up to date.
+func (s *shell) open(t target, prepared session.Config) *session.Session {
+	opened := session.Open(prepared)
+	if len(t.Exhibitors) > 0 {
+		crash.Go(func() { t.Exhibitors.Poll(opened, t.Session.Address.Hosts, t.ExhibitorPoll, s.announceHosts) })
+	}
+	if t.FollowConfig {
+		discovery.FollowConfig(opened, s.announceHosts)
+	}
+	return opened
 }
 
 // Connect implements command.Host. A bad target leaves the current connection as it is.
-func (s *shell) Connect(target string) error {
-	previous := s.env.Connection()
-	if target == "" && previous != nil {
-		target = previous.Session.Config().Address.String()
+func (s *shell) Connect(text string) (err error) {
+	previous, next := s.env.Connection(), s.target
+	switch {
+	case text != "":
+		next, err = s.namedTarget(text)
+	case previous == nil:
+		next, err = s.launchTarget()
 	}
-	config, err := s.sessionConfig(cmp.Or(target, s.options.server, os.Getenv("ZKSH_SERVER"), defaultServer))
 	if err != nil {
 		return err
 	}
+	prepared, err := s.prepare(next)
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(next.profile, prepared.Address.String())
 	if previous != nil {
 		s.Disconnect()
-		if previous.Session.Config().Address.String() != config.Address.String() {
+		if text != "" && previous.Name != name {
 			s.env.SetDirectory(zpath.Root)
+		}
+		if text == "" && next.FollowConfig {
+			prepared.Address.Hosts = previous.Session.Config().Address.Hosts
 		}
 	}
 
-	opened := session.Open(config)
+	s.target = next
+	opened := s.open(next, prepared)
 	connection := &command.Connection{
 		Session: opened, Watches: watch.NewRegistry(opened),
-		DefaultACL: s.options.defaultACL, Name: config.Address.String(),
+		DefaultACL: next.ACL, Name: name, NameStyle: next.Color, FromProfile: next.profile != "",
 	}
 	if connection.DefaultACL == nil {
 		connection.DefaultACL = session.OpenACL()
 	}
 	s.openLocks(connection)
 	s.env.SetConnection(connection)
-	s.announceStates(connection)
-	if s.options.waitForConnection {
+	s.announceStates(connection, prepared.Timeout != 0)
+	if s.options.waitForConnection && previous == nil {
 		if _, err := opened.Pin(s.alive); err != nil {
 			s.Disconnect()
 			return err
@@ -56,10 +175,14 @@ func (s *shell) Connect(target string) error {
 }
 
 // Open implements command.Host.
-func (s *shell) Open(target string) (*session.Session, error) {
-	config, err := s.sessionConfig(target)
+func (s *shell) Open(text string) (*session.Session, error) {
+	other, err := s.namedTarget(text)
 	if err != nil {
 		return nil, err
 	}
-	return session.Open(config), nil
+	prepared, err := s.prepare(other)
+	if err != nil {
+		return nil, err
+	}
+	return s.open(other, prepared), nil
 }

@@ -1,10 +1,13 @@
 package shell
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"zksh/internal/command"
+	"zksh/internal/crash"
 	"zksh/internal/output"
 	"zksh/internal/session"
 )
@@ -13,15 +16,31 @@ import (
 const namedEphemerals = 10
 
 // announceStates reports each change of the connection's state on stderr and in the prompt.
-func (s *shell) announceStates(connection *command.Connection) {
+// Away from the prompt a first connection is silent, and its failure is left to the command's error.
+func (s *shell) announceStates(connection *command.Connection, timeoutChosen bool) {
 	var previous session.Status
+	asked := connection.Session.Config().Timeout
 	connection.Session.Observe(session.Observer{Status: func(status session.Status) {
-		if style, message := describeState(previous, status); message != "" {
+		style, message := describeState(previous, status)
+		if firstFailed := status.State == session.Closed && status.ID == 0; message != "" && (!firstFailed || s.env.Interactive) {
 			s.Announce(output.Notice{Kind: status.State.String(), Message: message, Style: style})
+		}
+		if status.Timeout != previous.Timeout && status.Timeout != asked.Truncate(time.Millisecond) && (timeoutChosen || s.env.Interactive) {
+			s.warn(fmt.Sprintf("%s granted a session timeout of %v, not the %v that we asked for.", status.Server, status.Timeout, asked))
 		}
 		previous = status
 		s.refreshPrompt()
 	}})
+	if s.env.Interactive && !s.options.waitForConnection {
+		crash.Go(func() { s.explainDelay(connection.Session) })
+	}
+}
+
+// explainDelay says why the prompt still shows "connecting".
+func (s *shell) explainDelay(opened *session.Session) {
+	if _, err := opened.Pin(opened.Life()); errors.Is(err, session.NoServer) {
+		s.Announce(output.Notice{Kind: session.Connecting.String(), Message: command.Explain(err).Hint + " Still trying.", Style: output.Caution})
+	}
 }
 
 func describeState(previous, status session.Status) (output.Style, string) {
@@ -33,10 +52,27 @@ func describeState(previous, status session.Status) (output.Style, string) {
 			return output.Good, fmt.Sprintf("Connected to %s with a new session, %v.", status.Server, output.Hex(status.ID))
 		}
 		return output.Good, fmt.Sprintf("Reconnected to %s; the session is intact.", status.Server)
+	case session.ReadOnly:
+		return output.Caution, fmt.Sprintf("Connected to %s, which is read-only: it has no quorum, and its data may be stale.", status.Server)
 	case session.Lost:
 		return output.Bad, fmt.Sprintf("Session %v expired: %v.%s", output.Hex(status.ID), status.Cause, describeEphemerals(status.Ephemerals))
+	case session.Closed:
+		if status.Cause != nil {
+			return output.Bad, command.Explain(status.Cause).Hint + " Use connect to try again."
+		}
 	}
 	return output.Normal, ""
+}
+
+// announceHosts reports a new host list, or why the list could not be renewed.
+func (s *shell) announceHosts(hosts []string, err error) {
+	list := strings.Join(hosts, ",")
+	switch {
+	case err != nil:
+		s.warn(fmt.Sprintf("Using %s: %v.", list, err))
+	case s.env.Interactive:
+		s.Announce(output.Notice{Kind: "hosts", Message: "The servers are now " + list + ".", Style: output.Faint})
+	}
 }
 
 func describeEphemerals(paths []string) string {

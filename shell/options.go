@@ -6,23 +6,23 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"zksh/internal/acl"
 	"zksh/internal/command"
-	"zksh/internal/session"
+	"zksh/internal/config"
 )
 
 // options are the words before the command.
 type options struct {
-	server            string
-	timeout           time.Duration
-	connectTimeout    time.Duration
+	// assignments are the options that a profile can hold too, and settings is their result.
+	assignments       []config.Assignment
+	settings          config.Settings
+	profile           string
 	waitForConnection bool
-	defaultACL        []session.ACL
+	trace             bool
 	sandbox           sandboxSize
+	// server holds the sandbox's hosts, once it runs.
+	server string
 
 	script    string
 	json      bool
@@ -37,14 +37,23 @@ type options struct {
 func (o *options) flags() *flag.FlagSet {
 	set := flag.NewFlagSet("zksh", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	set.Func("server", "the `HOSTS[/chroot]` to connect to; default $ZKSH_SERVER, then localhost:2181", nonEmpty(&o.server))
-	set.Func("timeout", "the session timeout, in `MS` or as 10s; default 30s", o.setTimeout)
-	set.Func("connect-timeout", "how long a command waits for a connection, a `DURATION`; default 5s", positiveDuration(&o.connectTimeout))
+	for _, option := range config.Options() {
+		// Values are checked later, because the flag package would repeat a secret in its error.
+		note := func(text string) error {
+			o.assignments = append(o.assignments, config.Assignment{Option: option, Value: text})
+			return nil
+		}
+		switch {
+		case option.Flag == "":
+		case option.Kind == config.Switch:
+			set.BoolFunc(option.Flag, option.Help, note)
+		default:
+			set.Func(option.Flag, option.Help, note)
+		}
+	}
+	set.Func("profile", "the connection with this `NAME` in ~/.config/zksh/config.toml", nonEmpty(&o.profile))
 	set.BoolVar(&o.waitForConnection, "waitforconnection", false, "connect before the first command, or fail")
-	set.Func("acl", "the `ACL` of nodes made without one; default world:anyone:cdrwa", func(text string) (err error) {
-		o.defaultACL, err = acl.Parse(text)
-		return err
-	})
+	set.BoolVar(&o.trace, "trace", false, "log each request and its latency to stderr")
 	set.Var(&o.sandbox, "sandbox", "start a throwaway ZooKeeper with an example tree; --sandbox=3 starts three")
 	set.Func("script", "run the commands in `FILE` and stop at the first failure; - is stdin", nonEmpty(&o.script))
 	set.BoolVar(&o.json, "json", false, "print JSON Lines")
@@ -59,11 +68,19 @@ func parseOptions(args []string) (options, error) {
 	set := o.flags()
 	err := set.Parse(args)
 	o.words = set.Args()
-	switch {
-	case err != nil:
+	if err != nil {
 		return o, explainOption(err, set)
-	case o.sandbox > 0 && o.server != "":
+	}
+	for _, assignment := range o.assignments {
+		if err := o.settings.Apply(assignment); err != nil {
+			return o, fmt.Errorf("%s: %w", optionName(set.Lookup(assignment.Flag)), err)
+		}
+	}
+	switch {
+	case o.sandbox > 0 && len(o.settings.Session.Address.Hosts) > 0:
 		return o, errors.New("--sandbox cannot be combined with -server")
+	case o.sandbox > 0 && (o.profile != "" || len(o.settings.Exhibitors) > 0):
+		return o, errors.New("--sandbox cannot be combined with --profile or --exhibitor")
 	case o.script != "" && len(o.words) > 0:
 		return o, errors.New("--script cannot be combined with a command")
 	}
@@ -71,6 +88,9 @@ func parseOptions(args []string) (options, error) {
 }
 
 func explainOption(err error, set *flag.FlagSet) error {
+	if strings.HasPrefix(err.Error(), "bad flag syntax") {
+		return errors.New("an option starts with one dash or two, and a letter") // the word may hold a secret
+	}
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
 		return err
@@ -100,22 +120,6 @@ func nonEmpty(target *string) func(string) error {
 		}
 		return nil
 	}
-}
-
-func positiveDuration(target *time.Duration) func(string) error {
-	return func(text string) (err error) {
-		if *target, err = command.ParseDuration(text); err == nil && *target == 0 {
-			return errors.New("it must be more than zero")
-		}
-		return err
-	}
-}
-
-func (o *options) setTimeout(text string) error {
-	if _, err := strconv.ParseUint(text, 10, 31); err == nil {
-		text += "ms"
-	}
-	return positiveDuration(&o.timeout)(text)
 }
 
 func (o *options) setColor(text string) error {

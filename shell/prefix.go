@@ -35,13 +35,16 @@ func (s *shell) prefix() string {
 func (s *shell) badges() []badge {
 	connection := s.env.Connection()
 	status := connection.Session.Status()
-	name, address := connection.Name, connection.Session.Config().Address
-	if name == address.String() && len(address.Hosts) > 1 && status.Server != "" {
-		name = status.Server + address.Chroot // of a host list, the one in use
+	name, config := connection.Name, connection.Session.Config()
+	if !connection.FromProfile && status.Server != "" {
+		name = status.Server + config.Address.Chroot // of a host list, the one in use
 	}
 	badges := []badge{
 		{runewidth.Truncate(value.Escape(name), maxNameWidth, "…"), connection.NameStyle},
 		{status.State.String(), stateStyle(status.State)},
+	}
+	if config.NoWrite {
+		badges = append(badges, badge{"no-write", output.Caution})
 	}
 	if count := connection.Watches.Count(); count > 0 {
 		badges = append(badges, badge{output.Count(count, "watch", "watches"), output.Normal})

@@ -24,9 +24,11 @@ const stopPatience = 3 * time.Second
 // shell is one run of the program.
 type shell struct {
 	options options
-	env     *command.Env
-	out     output.Printer
-	view    *watchview.View
+	// target is that of the current connection.
+	target target
+	env    *command.Env
+	out    output.Printer
+	view   *watchview.View
 
 	// alive ends with the whole shell. Its cause is a Failure that holds the exit status.
 	alive context.Context

@@ -15,4 +15,6 @@ type Connection struct {
 	// Name is what the prompt calls the connection, and NameStyle how it colours that.
 	Name      string
 	NameStyle output.Style
+	// FromProfile means that Name is a profile's, not a host list.
+	FromProfile bool
 }

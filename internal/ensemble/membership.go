@@ -69,6 +69,17 @@ func (m Membership) ClientAddresses() []string {
 	return addresses
 }
 
+// Hosts lists the client addresses as a client dials them.
+func (m Membership) Hosts() []string {
+	var hosts []string
+	for _, member := range m.Members {
+		if member.ClientPort != "" {
+			hosts = append(hosts, net.JoinHostPort(member.reachableHost(), member.ClientPort))
+		}
+	}
+	return hosts
+}
+
 // reachableHost is where a client finds the member.
 func (m Member) reachableHost() string {
 	if m.ClientHost == "" || net.ParseIP(m.ClientHost).IsUnspecified() {

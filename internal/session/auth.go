@@ -34,8 +34,8 @@ type Mechanism interface {
 	// LogIn trades tokens with the server at host:port. An *Error with AuthFailed, as exchange gives
 	// for a wrong password, closes the session; a Refusal counts against that server alone.
 	LogIn(ctx context.Context, host string, exchange func(token []byte) ([]byte, error)) error
-	// String names the mechanism and the user, without a secret.
-	String() string
+	// Name is the user or the principal.
+	Name() string
 }
 
 // logIn comes before anything else on a connection, so that no request can overtake the credentials.
@@ -68,7 +68,7 @@ func (s *core) logIn(ctx context.Context, host string, conn *wire.Conn) error {
 
 // LoginRefused is the error for a server that does not accept a mechanism's credentials.
 func LoginRefused(mechanism Mechanism, host string) error {
-	return &Error{Code: AuthFailed, Detail: fmt.Sprintf("%s refused the %v. It was not tried again.", host, mechanism)}
+	return &Error{Code: AuthFailed, Detail: fmt.Sprintf("%s refused the SASL login of %s: the user or the password is wrong.", host, mechanism.Name())}
 }
 
 func present(ctx context.Context, conn *wire.Conn, credential Credential) error {
@@ -106,6 +106,25 @@ func (s *Session) AddAuth(ctx context.Context, credential Credential) error {
 		err = errors.Join(err, sibling.AddAuth(ctx, credential))
 	}
 	return err
+}
+
+// Presented lists the identities that we have claimed, for a server too old for WhoAmI.
+func (s *Session) Presented() []Identity {
+	var identities []Identity
+	for _, credential := range s.Credentials() {
+		user, _, hasPassword := strings.Cut(credential.Secret, ":")
+		if credential.Scheme != "digest" || !hasPassword {
+			user = "***"
+		}
+		identities = append(identities, Identity{Scheme: credential.Scheme, User: user})
+	}
+	if s.config.SASL != nil {
+		identities = append(identities, Identity{Scheme: "sasl", User: s.config.SASL.Name()})
+	}
+	if tls := s.config.TLS; tls != nil && tls.Certificate != nil && tls.Certificate.Leaf != nil {
+		identities = append(identities, Identity{Scheme: "x509", User: tls.Certificate.Leaf.Subject.String()})
+	}
+	return identities
 }
 
 // WhoAmI asks the server for our identities.

@@ -118,7 +118,7 @@ func (s *core) noteAttempt(outcome attempt) {
 	if outcome.err == nil {
 		clear(s.dialFailures)
 	} else {
-		s.dialFailures[outcome.host] = s.config.reason(outcome.err)
+		s.dialFailures[outcome.host] = s.config.Reason(outcome.err)
 	}
 }
 
@@ -267,8 +267,8 @@ func (s *core) dispatch(raw wire.Event) {
 	}
 }
 
-// reason words a failed attempt, without the net package's repetition of the address.
-func (c Config) reason(err error) string {
+// Reason words a failed attempt, without the net package's repetition of the address.
+func (c Config) Reason(err error) string {
 	var (
 		lookup  *net.DNSError
 		dialing *net.OpError

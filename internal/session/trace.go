@@ -23,7 +23,7 @@ func (s *core) traceAttempt(host string, start time.Time, err error) {
 	}
 	trace := Trace{Server: host, Request: "connect", Outcome: "ok", Latency: time.Since(start)}
 	if err != nil {
-		trace.Outcome = s.config.reason(err)
+		trace.Outcome = s.config.Reason(err)
 	}
 	s.config.Trace(trace)
 }

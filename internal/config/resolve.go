@@ -1,0 +1,125 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"zksh/internal/session"
+)
+
+// resolver gathers what the settings leave to files and to the environment.
+type resolver struct {
+	Settings
+	getenv func(string) string
+	// java holds the -D properties of zkCli's environment, and over them those of its configuration file.
+	java     *properties.Properties
+	warnings []string
+}
+
+// Resolve reads the files that the settings name, and what zkCli's variables and ours add.
+// The warnings are about settings that have no effect.
+func (s Settings) Resolve(getenv func(string) string) (config session.Config, warnings []string, err error) {
+	if s.FollowConfig && len(s.Exhibitors) > 0 {
+		return session.Config{}, nil, errors.New("the hosts come from --exhibitor or from --follow-config, not from both")
+	}
+	r := &resolver{Settings: s, getenv: getenv, java: properties.NewProperties()}
+	for _, step := range []func() error{r.readJavaProperties, r.readCredentials, r.readTLS, r.readSASL} {
+		if err := step(); err != nil {
+			return session.Config{}, nil, err
+		}
+	}
+	if r.FollowConfig && r.Session.TLS != nil {
+		return session.Config{}, nil, errors.New("--follow-config cannot be used with TLS: the configuration names the plain-text ports")
+	}
+	r.Session.Address.Chroot = r.Chroot + r.Session.Address.Chroot
+	return r.Session, r.warnings, nil
+}
+
+func (r *resolver) warn(format string, operands ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, operands...))
+}
+
+func (r *resolver) readJavaProperties() error {
+	r.java.DisableExpansion = true
+	// zkCli.sh splits both at blanks, without regard for quotes, and passes them in this order.
+	for word := range strings.FieldsSeq(r.getenv("CLIENT_JVMFLAGS") + " " + r.getenv("JVMFLAGS")) {
+		if definition, isProperty := strings.CutPrefix(word, "-D"); isProperty {
+			key, value, _ := strings.Cut(definition, "=")
+			r.java.MustSet(key, value) // only expansion can fail
+		}
+	}
+	if r.clientConfiguration == "" {
+		return nil
+	}
+	text, err := readText("client configuration", r.clientConfiguration)
+	if err != nil {
+		return err
+	}
+	loader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true} // as Java reads it
+	file, err := loader.LoadBytes([]byte(text))
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.clientConfiguration, err)
+	}
+	r.java.Merge(file)
+	return nil
+}
+
+func (r *resolver) property(key string) string { return strings.TrimSpace(r.java.GetString(key, "")) }
+
+// enabled reads a property that is true or false. Java takes any other word for false,
+// and a typo would then turn off TLS or its checks.
+func (r *resolver) enabled(key string, otherwise bool) (bool, error) {
+	switch text := strings.ToLower(r.property(key)); text {
+	case "":
+		return otherwise, nil
+	case "true", "false":
+		return text == "true", nil
+	}
+	return false, fmt.Errorf("%s must be true or false, not %q", key, r.property(key))
+}
+
+func (r *resolver) readCredentials() error {
+	if r.authFile != "" {
+		return r.readAuthFile()
+	}
+	if text := strings.TrimRight(r.getenv("ZKSH_AUTH"), "\r\n"); text != "" && len(r.Session.Credentials) == 0 {
+		if err := r.addCredential(text); err != nil {
+			return fmt.Errorf("$ZKSH_AUTH: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *resolver) readAuthFile() error {
+	text := *r.pipedAuth
+	if text == "" {
+		var err error
+		if text, err = readText("credentials file", r.authFile); err != nil {
+			return err
+		}
+	}
+	if info, err := os.Stat(r.authFile); err == nil && !info.Mode().IsRegular() {
+		*r.pipedAuth = text
+	}
+	before := len(r.Session.Credentials)
+	for index, line := range splitLines(text) {
+		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+			continue
+		}
+		if err := r.addCredential(line); err != nil {
+			return fmt.Errorf("%s:%d: %w", r.authFile, index+1, err)
+		}
+	}
+	if len(r.Session.Credentials) == before {
+		return errors.New(r.authFile + " holds no credential")
+	}
+	return nil
+}
+
+func splitLines(text string) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+}

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+var errWrongPassword = errors.New("wrong password")
+
+// storeFile is a JKS, PKCS12 or PEM file. Its content says which: keytool has
+// written PKCS12 into files named .jks since Java 9.
+type storeFile struct {
+	role, path string
+	// passwordName says where the password came from, or should have.
+	password, passwordName string
+}
+
+// storeContent has the key's own chain, if there is a key, at the start of the certificates.
+type storeContent struct {
+	key          crypto.PrivateKey
+	certificates []*x509.Certificate
+}
+
+func (f storeFile) roots() (*x509.CertPool, error) {
+	content, err := f.read(false)
+	if err != nil {
+		return nil, err
+	}
+	if len(content.certificates) == 0 {
+		return nil, fmt.Errorf("the %s %s holds no certificate", f.role, f.path)
+	}
+	pool := x509.NewCertPool()
+	for _, certificate := range content.certificates {
+		pool.AddCert(certificate)
+	}
+	return pool, nil
+}
+
+// keyPair joins a key and its chain, which may be in the same file.
+func keyPair(chainFile, keyFile storeFile) (*tls.Certificate, error) {
+	content, err := keyFile.read(true)
+	if err != nil {
+		return nil, err
+	}
+	key, isKey := content.key.(crypto.Signer)
+	if !isKey {
+		return nil, fmt.Errorf("the %s %s holds no private key", keyFile.role, keyFile.path)
+	}
+	if chainFile != keyFile {
+		if content, err = chainFile.read(false); err != nil {
+			return nil, err
+		}
+	}
+	public, _ := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	leaf := slices.IndexFunc(content.certificates, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })
+	if leaf < 0 {
+		return nil, fmt.Errorf("the %s %s holds no certificate for the key in %s", chainFile.role, chainFile.path, keyFile.path)
+	}
+	pair := &tls.Certificate{PrivateKey: key, Leaf: content.certificates[leaf], Certificate: [][]byte{content.certificates[leaf].Raw}}
+	for _, issuer := range slices.Delete(content.certificates, leaf, leaf+1) {
+		pair.Certificate = append(pair.Certificate, issuer.Raw)
+	}
+	return pair, nil
+}
+
+func (f storeFile) read(wantKey bool) (content storeContent, err error) {
+	data, err := readFile(f.role, f.path)
+	if err != nil {
+		return content, err
+	}
+	const jksMagic, derSequence = "\xfe\xed\xfe\xed", "\x30"
+	switch text := decodeText(data); {
+	case bytes.HasPrefix(data, []byte(jksMagic)):
+		content, err = readJKS(data, []byte(f.password), wantKey)
+	case strings.Contains(text, "-----BEGIN "):
+		content, err = readPEM(text, f.password, wantKey)
+	case bytes.HasPrefix(data, []byte(derSequence)):
+		content, err = readPKCS12(data, f.password)
+	default:
+		err = errors.New("it is not JKS, PKCS12 or PEM")
+	}
+	switch {
+	case errors.Is(err, errWrongPassword) && f.password == "" && f.passwordName != "":
+		return content, fmt.Errorf("the %s %s needs a password: set %s", f.role, f.path, f.passwordName)
+	case errors.Is(err, errWrongPassword) && f.passwordName != "":
+		return content, fmt.Errorf("wrong password for the %s %s (from %s)", f.role, f.path, f.passwordName)
+	case errors.Is(err, errWrongPassword):
+		return content, fmt.Errorf("the %s %s needs a password: name both in a -client-configuration file", f.role, f.path)
+	case err != nil:
+		return content, fmt.Errorf("cannot use the %s %s: %w", f.role, f.path, err)
+	}
+	return content, nil
+}
+
+func (c *storeContent) addCertificate(der []byte) error {
+	certificate, err := x509.ParseCertificate(der)
+	c.certificates = append(c.certificates, certificate)
+	return err
+}
+
+// readJKS gives the first key with its chain, or else what Java trusts: the certificate entries and each key's own.
+func readJKS(data, password []byte, wantKey bool) (content storeContent, err error) {
+	store := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
+	if err := store.Load(bytes.NewReader(data), password); err != nil {
+		if strings.Contains(err.Error(), "invalid digest") {
+			err = errWrongPassword
+		}
+		return content, err
+	}
+	for _, alias := range store.Aliases() {
+		chain, notKey := store.GetPrivateKeyEntryCertificateChain(alias)
+		switch {
+		case notKey == nil && wantKey:
+			return readJKSKey(store, alias, password)
+		case wantKey:
+		case len(chain) > 0:
+			err = errors.Join(err, content.addCertificate(chain[0].Content))
+		default:
+			entry, entryErr := store.GetTrustedCertificateEntry(alias)
+			err = errors.Join(err, entryErr, content.addCertificate(entry.Certificate.Content))
+		}
+	}
+	return content, err
+}
+
+func readJKSKey(store keystore.KeyStore, alias string, password []byte) (content storeContent, err error) {
+	entry, err := store.GetPrivateKeyEntry(alias, password)
+	if err != nil {
+		return content, fmt.Errorf("its key %q has another password than the store", alias)
+	}
+	content.key, err = x509.ParsePKCS8PrivateKey(entry.PrivateKey)
+	for _, certificate := range entry.CertificateChain {
+		err = errors.Join(err, content.addCertificate(certificate.Content))
+	}
+	return content, err
+}
+
+func readPKCS12(data []byte, password string) (storeContent, error) {
+	key, leaf, others, err := pkcs12.DecodeChain(data, password)
+	switch {
+	case err == nil:
+		return storeContent{key, append([]*x509.Certificate{leaf}, others...)}, nil
+	case errors.Is(err, pkcs12.ErrIncorrectPassword), errors.Is(err, pkcs12.ErrDecryption):
+		return storeContent{}, errWrongPassword
+	case strings.Contains(err.Error(), "private key missing"):
+		trusted, err := pkcs12.DecodeTrustStore(data, password)
+		return storeContent{certificates: trusted}, err
+	}
+	if _, notDER := x509.ParseCertificate(data); notDER == nil {
+		return storeContent{}, errors.New("it is a DER certificate: convert it with openssl x509 -inform der")
+	}
+	return storeContent{}, err
+}
+
+func readPEM(text, password string, wantKey bool) (content storeContent, err error) {
+	lines := splitLines(text)
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line) // as pasted from YAML
+	}
+	for block, rest := pem.Decode([]byte(strings.Join(lines, "\n"))); block != nil && err == nil; block, rest = pem.Decode(rest) {
+		switch {
+		case block.Type == "CERTIFICATE":
+			err = content.addCertificate(block.Bytes)
+		case strings.HasSuffix(block.Type, "PRIVATE KEY") && wantKey && content.key == nil:
+			content.key, err = parseKey(block, password)
+		}
+	}
+	return content, err
+}

@@ -1,0 +1,49 @@
+package discovery
+
+import (
+	"errors"
+
+	"zksh/internal/crash"
+	"zksh/internal/ensemble"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+)
+
+// FollowConfig gives the session the hosts of /zookeeper/config, now and as they change, until it is
+// closed. It returns at once. tell hears of each change, and of a configuration that cannot be followed.
+func FollowConfig(s *session.Session, tell func(hosts []string, err error)) {
+	// A session of its own keeps this watch out of the user's list, and out of reach of unwatch.
+	watches := watch.NewRegistry(s.Sibling())
+	crash.Go(func() {
+		defer watches.Close()
+		follow(s, watches, tell)
+	})
+}
+
+func follow(s *session.Session, watches *watch.Registry, tell func(hosts []string, err error)) {
+	adopt := func(state watch.State) {
+		hosts := ensemble.ParseMembership(string(state.Data)).Hosts()
+		if len(hosts) == 0 {
+			tell(s.Config().Address.Hosts, errors.New(session.ConfigPath+" names no client address"))
+		} else if s.SetHosts(hosts) {
+			tell(hosts, nil)
+		}
+	}
+	spec := watch.Spec{Path: session.ConfigPath, Kind: watch.Data, Permanent: true, Unrooted: true}
+	for s.Life().Err() == nil {
+		followed, _, err := watches.Add(s.Life(), spec, func(event watch.Event) {
+			if event.New != nil {
+				adopt(*event.New)
+			}
+		})
+		switch {
+		case err == nil:
+			followed.Start()
+			<-s.Life().Done()
+		case s.Life().Err() != nil:
+		case !session.Unreachable(err) || errors.Is(err, session.NotConnected):
+			tell(s.Config().Address.Hosts, err)
+			return
+		}
+	}
+}

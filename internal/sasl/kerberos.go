@@ -1,0 +1,170 @@
+package sasl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+
+	"github.com/jcmturner/gokrb5/v8/client"
+	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/krberror"
+	"github.com/jcmturner/gokrb5/v8/messages"
+	"github.com/jcmturner/gokrb5/v8/types"
+
+	"zksh/internal/crash"
+	"zksh/internal/session"
+)
+
+// Kerberos logs in with a ticket, from a ticket cache or else by a keytab. It must not be copied.
+type Kerberos struct {
+	// Realms is the krb5.conf.
+	Realms *config.Config
+	// Principal is needed with a keytab. With a cache it may be empty.
+	Principal           string
+	Keytab, TicketCache string // files; either may be empty
+
+	// ServerPrincipal, if set, is every server's. Otherwise theirs is Service/HOST@ServerRealm.
+	ServerPrincipal string
+	Service         string
+	// ServerRealm is empty for our own realm.
+	ServerRealm string
+	// Canonicalize takes HOST from a reverse lookup of the server's address.
+	Canonicalize bool
+
+	mu sync.Mutex
+	// client keeps its tickets, so that reconnecting does not depend on the KDC.
+	client *client.Client
+}
+
+// Name implements session.Mechanism.
+func (k *Kerberos) Name() string {
+	if k.Principal != "" {
+		return k.Principal
+	}
+	cache, err := readCache(k.TicketCache)
+	if err != nil {
+		return "the owner of " + k.TicketCache
+	}
+	return cache.GetClientPrincipalName().PrincipalNameString() + "@" + cache.GetClientRealm()
+}
+
+// serviceTicket is what proves who we are to one server.
+type serviceTicket struct {
+	messages.Ticket
+	key   types.EncryptionKey
+	owner types.PrincipalName
+	realm string // the owner's
+}
+
+// LogIn implements session.Mechanism.
+func (k *Kerberos) LogIn(ctx context.Context, host string, exchange func([]byte) ([]byte, error)) error {
+	server := k.serverPrincipal(ctx, host)
+	var ticket serviceTicket
+	fetched := make(chan error, 1)
+	// The library takes no context.
+	crash.Go(func() {
+		var err error
+		ticket, err = k.ticketFor(server)
+		fetched <- err
+	})
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("asking the KDC for a ticket: %w", context.Cause(ctx))
+	case err := <-fetched:
+		if err != nil {
+			return err
+		}
+	}
+	err := ticket.present(exchange)
+	if errors.Is(err, errNoOffer) || errors.Is(err, session.AuthFailed) {
+		// A ticket is no password: showing it to the other servers can lock no account.
+		k.forget()
+		return session.Refuse(fmt.Errorf("it refused our Kerberos ticket for %s: it has no Kerberos, another principal or key, or the clocks differ", server))
+	}
+	return err
+}
+
+func (k *Kerberos) serverPrincipal(ctx context.Context, host string) string {
+	if k.ServerPrincipal != "" {
+		return k.ServerPrincipal
+	}
+	name, _, _ := net.SplitHostPort(host)
+	if k.Canonicalize {
+		// As in Java, a name that cannot be improved on stays.
+		if addresses, _ := net.DefaultResolver.LookupHost(ctx, name); len(addresses) > 0 {
+			if names, _ := net.DefaultResolver.LookupAddr(ctx, addresses[0]); len(names) > 0 {
+				name = strings.TrimSuffix(names[0], ".")
+			}
+		}
+	}
+	return k.Service + "/" + strings.ToLower(name)
+}
+
+func (k *Kerberos) forget() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.dropClient()
+}
+
+func (k *Kerberos) dropClient() {
+	if k.client != nil {
+		k.client.Destroy()
+		k.client = nil
+	}
+}
+
+func (k *Kerberos) ticketFor(server string) (serviceTicket, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.client != nil {
+		if ticket, err := k.ask(server); err == nil || unreachable(err) {
+			return ticket, explainKDC(err, server)
+		}
+		k.dropClient() // kinit may have put a fresh ticket in the cache
+	}
+	var err error
+	if k.client, err = k.signOn(); err != nil {
+		return serviceTicket{}, err
+	}
+	ticket, err := k.ask(server)
+	return ticket, explainKDC(err, server)
+}
+
+func (k *Kerberos) ask(server string) (ticket serviceTicket, err error) {
+	ticket.owner, ticket.realm = k.client.Credentials.CName(), k.client.Credentials.Realm()
+	name, realm, _ := strings.Cut(server, "@")
+	// The library finds the realm by the last part of the name. ZooKeeper's client ignores [domain_realm].
+	k.Realms.DomainRealm = config.DomainRealm{name[strings.LastIndex(name, "/")+1:]: cmp.Or(realm, k.ServerRealm, ticket.realm)}
+	ticket.Ticket, ticket.key, err = k.client.GetServiceTicket(name)
+	return ticket, err
+}
+
+func unreachable(err error) bool {
+	failure, ok := errors.AsType[krberror.Krberror](err)
+	return ok && failure.RootCause == krberror.NetworkingError
+}
+
+func explainKDC(err error, server string) error {
+	switch {
+	case err == nil:
+		return nil
+	case unreachable(err):
+		return fmt.Errorf("the KDC does not answer (%s)", innermost(err))
+	case strings.Contains(err.Error(), "KDC_ERR_S_PRINCIPAL_UNKNOWN"):
+		return session.Refuse(fmt.Errorf("the KDC does not know the principal %s: name the right one in zookeeper.server.principal", server))
+	}
+	return session.Refuse(fmt.Errorf("no Kerberos ticket for %s: %s", server, innermost(err)))
+}
+
+// innermost drops the library's account of the steps that led to a failure.
+func innermost(err error) string {
+	text := err.Error()
+	if _, code, found := strings.Cut(text, "KRB Error: "); found {
+		return code
+	}
+	return strings.Trim(text[strings.LastIndex(text, ":")+1:], " )")
+}

@@ -1,0 +1,120 @@
+package sasl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/client"
+	"github.com/jcmturner/gokrb5/v8/credentials"
+	"github.com/jcmturner/gokrb5/v8/iana/nametype"
+	"github.com/jcmturner/gokrb5/v8/keytab"
+	"github.com/jcmturner/gokrb5/v8/types"
+
+	"zksh/internal/session"
+)
+
+// signOn gets a ticket-granting ticket: from the cache if it has a good one, as in Java, and else by the keytab.
+func (k *Kerberos) signOn() (signedOn *client.Client, err error) {
+	if k.TicketCache != "" {
+		signedOn, err = k.fromCache()
+	}
+	if signedOn == nil && k.Keytab != "" {
+		signedOn, err = k.fromKeytab()
+	}
+	switch {
+	case unreachable(err):
+		return nil, explainKDC(err, "")
+	case err != nil:
+		return nil, &session.Error{Code: session.AuthFailed, Detail: "Kerberos: " + err.Error() + "."}
+	}
+	return signedOn, nil
+}
+
+func (k *Kerberos) fromCache() (*client.Client, error) {
+	cache, err := readCache(k.TicketCache)
+	if err != nil {
+		return nil, fmt.Errorf("%w; run kinit", err)
+	}
+	realm := cache.GetClientRealm()
+	owner := cache.GetClientPrincipalName().PrincipalNameString()
+	granting, found := cache.GetEntry(types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm))
+	switch {
+	case k.Principal != "" && k.Principal != owner && k.Principal != owner+"@"+realm:
+		return nil, fmt.Errorf("the ticket cache %s is of %s@%s, not of %s", k.TicketCache, owner, realm, k.Principal)
+	case !found || time.Now().After(granting.EndTime):
+		return nil, fmt.Errorf("the ticket of %s@%s in %s has expired; run kinit", owner, realm, k.TicketCache)
+	}
+	signedOn, err := client.NewFromCCache(cache, k.Realms, client.DisablePAFXFAST(true))
+	if err != nil {
+		return nil, fmt.Errorf("the ticket cache %s: %w", k.TicketCache, err)
+	}
+	return signedOn, nil
+}
+
+func readCache(name string) (cache *credentials.CCache, err error) {
+	kind, file, typed := strings.Cut(name, ":")
+	if typed = typed && len(kind) > 1 && kind == strings.ToUpper(kind) && !strings.Contains(kind, "/"); !typed {
+		file = name
+	} else if kind != "FILE" {
+		return nil, fmt.Errorf("the ticket cache %s is not a file: set KRB5CCNAME to one", name)
+	}
+	damaged := fmt.Errorf("%s is not a ticket cache", file)
+	defer func() {
+		// The library indexes past the end of a short file.
+		if recover() != nil {
+			cache, err = nil, damaged
+		}
+	}()
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("no ticket cache: %w", err)
+	}
+	if cache = new(credentials.CCache); cache.Unmarshal(data) != nil {
+		return nil, damaged
+	}
+	return cache, nil
+}
+
+func (k *Kerberos) fromKeytab() (*client.Client, error) {
+	data, err := os.ReadFile(k.Keytab)
+	if err != nil {
+		return nil, fmt.Errorf("no keytab: %w", err)
+	}
+	keys := keytab.New()
+	if keys.Unmarshal(data) != nil { // its message would quote the keys
+		return nil, fmt.Errorf("%s is not a keytab", k.Keytab)
+	}
+	name, realm, _ := strings.Cut(k.Principal, "@")
+	realm = cmp.Or(realm, k.Realms.LibDefaults.DefaultRealm)
+	var kinds []int32
+	for _, entry := range keys.Entries {
+		if entry.Principal.Realm == realm && strings.Join(entry.Principal.Components, "/") == name {
+			kinds = append(kinds, entry.Key.KeyType)
+		}
+	}
+	if len(kinds) == 0 {
+		return nil, fmt.Errorf("the keytab %s has no key of %s@%s", k.Keytab, name, realm)
+	}
+	// The KDC answers in the first kind of key that we name, so name only those that we hold.
+	defaults := &k.Realms.LibDefaults
+	defaults.DefaultTktEnctypeIDs = slices.DeleteFunc(slices.Clone(defaults.PermittedEnctypeIDs), func(kind int32) bool {
+		return !slices.Contains(kinds, kind)
+	})
+
+	signedOn := client.NewWithKeytab(name, realm, keys, k.Realms, client.DisablePAFXFAST(true))
+	switch err := signedOn.Login(); {
+	case err == nil:
+		return signedOn, nil
+	case unreachable(err):
+		return nil, err
+	case strings.Contains(err.Error(), "PREAUTH_FAILED"), strings.Contains(err.Error(), "keytab"):
+		return nil, fmt.Errorf("the key of %s@%s in %s is not the one that the KDC has", name, realm, k.Keytab)
+	default:
+		return nil, errors.New("the KDC refused " + name + "@" + realm + ": " + innermost(err))
+	}
+}
