@@ -1,0 +1,52 @@
+package lock
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Problem says what is wrong with a lock. It is an error itself, so errors.Is(err, LockLost) works.
+type Problem string
+
+const (
+	LockLost         Problem = "LockLost"  // it was held
+	PlaceLost        Problem = "PlaceLost" // our node was deleted while it waited
+	ContenderGone    Problem = "ContenderGone"
+	HeldOtherwise    Problem = "HeldOtherwise" // by us, in another form
+	OtherRecipe      Problem = "OtherRecipe"
+	SequenceOverflow Problem = "SequenceOverflow"
+	SessionExpired   Problem = "SessionExpired" // while we waited
+)
+
+func (p Problem) Error() string { return string(p) }
+
+// Error is a problem with one lock.
+type Error struct {
+	Problem Problem
+	Path    string
+	Message string
+	// Found is the recipe that is in the way, for OtherRecipe.
+	Found Recipe
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Problem }
+
+func problem(kind Problem, path, format string, operands ...any) *Error {
+	return &Error{Problem: kind, Path: path, Message: fmt.Sprintf(format, operands...)}
+}
+
+var (
+	// ErrReleasePending means that no server has confirmed a release yet. It is retried
+	// until one does or the session is gone.
+	ErrReleasePending = errors.New("the release is not confirmed yet")
+	// ErrWithdrawn ends the wait for a claim that we gave up ourselves.
+	ErrWithdrawn = errors.New("the lock was given up")
+)
+
+// The ways in which a claim can end against our will.
+var (
+	errNodeDeleted  = errors.New("its node was deleted")
+	errSessionEnded = errors.New("the session has ended")
+	errLeaseEnded   = errors.New("its lease ran out before the quorum renewed it")
+)

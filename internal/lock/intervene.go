@@ -1,0 +1,46 @@
+package lock
+
+import (
+	"context"
+	"errors"
+
+	"zksh/internal/session"
+)
+
+// revokeMessage is the value that asks a revocable Curator holder to let go.
+const revokeMessage = "__REVOKE__"
+
+// Break deletes a contender's node, and no other.
+func (q Queue) Break(ctx context.Context, s *session.Session, c Contender) error {
+	return q.intervene(ctx, s, c, func(node string) error { return s.Delete(ctx, node, session.AnyVersion) })
+}
+
+// Revocable reports whether the contender's recipe knows the revoke message. Its program may still ignore it.
+func (c Contender) Revocable() bool { return c.Recipe == CuratorMutex || c.Recipe == CuratorReadWrite }
+
+// Revoke replaces a contender's data with Curator's revoke message.
+func (q Queue) Revoke(ctx context.Context, s *session.Session, c Contender) error {
+	return q.intervene(ctx, s, c, func(node string) error {
+		_, err := s.Set(ctx, node, []byte(revokeMessage), session.AnyVersion)
+		return err
+	})
+}
+
+// intervene looks first, since a name without a UUID can come back when the counter starts afresh.
+func (q Queue) intervene(ctx context.Context, s *session.Session, c Contender, write func(node string) error) error {
+	node := q.Node(c)
+	var err error
+	if !c.Unreadable {
+		var now session.Stat
+		if now, err = s.Stat(ctx, node); err == nil && now.Czxid != c.Stat.Czxid {
+			err = session.NoNode
+		}
+	}
+	if err == nil {
+		err = write(node)
+	}
+	if errors.Is(err, session.NoNode) {
+		return problem(ContenderGone, q.Path, "%s has gone by itself meanwhile, and no other node was touched in its place", node)
+	}
+	return err
+}

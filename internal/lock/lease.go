@@ -1,0 +1,179 @@
+package lock
+
+import (
+	"errors"
+	"time"
+
+	"zksh/internal/crash"
+	"zksh/internal/session"
+)
+
+// longestGrace keeps a stop within the time that the shell gives a command to end.
+const longestGrace = 2 * time.Second
+
+// lease works out until when the leader cannot have expired our session.
+//
+// A committed request proves that our server reached the quorum, but does not itself renew the
+// session: the leader learns whom a follower has heard from only every half tick. A tick is
+// at most half the timeout T, unless minSessionTimeout says otherwise. So a commit proves that
+// the leader knows of what we sent T/4 before it. Failing that, it knows of one of the client's
+// pings, which go every T/3, and learnt of it no more than T/2 ago.
+type lease struct {
+	timeout time.Duration
+	// heard is a moment at or after which the leader has renewed the session.
+	heard time.Time
+	// recent holds when the committed requests were sent that the leader may not have counted yet.
+	recent []time.Time
+}
+
+// confirm takes note that a request sent at that time was committed.
+func (l *lease) confirm(sent time.Time) {
+	l.hear(sent.Add(-l.timeout / 2))
+	for len(l.recent) > 0 && sent.Sub(l.recent[0]) >= l.timeout/4 {
+		l.hear(l.recent[0])
+		l.recent = l.recent[1:]
+	}
+	l.recent = append(l.recent, sent)
+}
+
+func (l *lease) hear(at time.Time) {
+	if at.After(l.heard) {
+		l.heard = at
+	}
+}
+
+// expiry is the first moment at which another client could be given the lock.
+func (l *lease) expiry() time.Time { return l.heard.Add(l.timeout) }
+
+// end leaves time before the expiry for the grace, and for a kill after it.
+func (l *lease) end() time.Time { return l.expiry().Add(-l.timeout / 8) }
+
+func (l *lease) grace() time.Duration { return min(l.timeout/12, longestGrace) }
+
+func (l *lease) interval() time.Duration { return l.timeout / 8 }
+
+// due is when to renew next.
+func (l *lease) due() time.Time {
+	if len(l.recent) == 0 {
+		return time.Time{}
+	}
+	return l.recent[len(l.recent)-1].Add(l.interval())
+}
+
+func (c *Claim) currentLease() lease {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lease
+}
+
+func (c *Claim) renewalDue() bool {
+	lease := c.currentLease()
+	return !time.Now().Before(lease.due())
+}
+
+func (c *Claim) renewSoon() {
+	select {
+	case c.renewal <- struct{}{}:
+	default:
+	}
+}
+
+// renew has the quorum commit a check of our node. A ping or a read would not do:
+// a follower that has lost its leader goes on answering those.
+func (c *Claim) renew() error {
+	check := []session.Step{session.CheckStep(c.Status().Node, session.AnyVersion)}
+	return c.persist(c.active, func() error {
+		// The time spent waiting for a connection must not count against the new lease.
+		if _, err := c.session.Pin(c.active); err != nil {
+			return err
+		}
+		sent := time.Now()
+		switch _, err := c.session.Multi(c.active, check); {
+		case errors.Is(err, session.NoNode):
+			return errNodeDeleted
+		case err != nil && !errors.Is(err, session.NoAuth): // a denial is committed too, and only for a node that exists
+			c.doubt()
+			return err
+		}
+		c.confirmed(sent)
+		return nil
+	})
+}
+
+func (c *Claim) confirmed(sent time.Time) {
+	c.observe() // a lease that has run out stays so
+	c.change(func(s *Status) News {
+		connection := c.session.Status()
+		c.lease.timeout = min(c.lease.timeout, connection.Timeout)
+		c.lease.confirm(sent)
+		s.LeaseEnd, s.Grace = c.lease.end(), c.lease.grace()
+		if s.State == InDoubt && connection.Link != nil {
+			s.State = Held
+		}
+		return Reassured
+	})
+}
+
+func (c *Claim) doubt() {
+	c.change(func(s *Status) News {
+		if s.State == Held {
+			s.State = InDoubt
+		}
+		return Doubted
+	})
+}
+
+// grant makes the claim held. It reports false if the lease or the connection would not bear that.
+func (c *Claim) grant() (settled bool) {
+	c.change(func(s *Status) News {
+		switch {
+		case s.State != Joining && s.State != Waiting:
+			settled = true
+		case time.Until(s.LeaseEnd) > c.lease.interval() && c.session.Status().Link != nil:
+			s.State, s.Since, settled = Held, time.Now(), true
+		}
+		return Moved
+	})
+	return settled
+}
+
+// hold renews the lease until the claim ends.
+func (c *Claim) hold() error {
+	crash.Go(func() {
+		for c.active.Err() == nil {
+			select {
+			case <-time.After(time.Until(c.Status().LeaseEnd)):
+			case <-c.active.Done():
+			}
+		}
+	})
+	for {
+		lease := c.currentLease()
+		select {
+		case <-time.After(time.Until(lease.due())):
+		case <-c.renewal:
+		case <-c.active.Done():
+			return ErrWithdrawn
+		}
+		unanswered := time.AfterFunc(lease.interval(), c.doubt)
+		err := c.renew()
+		unanswered.Stop()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// letWorkStop keeps the node of a lost lock while work under it may still be stopping,
+// since deleting it would let the next holder in early.
+func (c *Claim) letWorkStop() {
+	if c.Status().State != Lost {
+		return
+	}
+	lease := c.currentLease()
+	select {
+	case <-time.After(time.Until(lease.expiry())):
+	case <-c.wanted.Done():
+	case <-c.attached.Done():
+	}
+}

@@ -1,0 +1,129 @@
+// Package lock takes ZooKeeper locks as Curator and kazoo do, keeps a lease on them,
+// and reads the queues of those and other recipes.
+package lock
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"zksh/internal/crash"
+	"zksh/internal/session"
+	"zksh/internal/watch"
+)
+
+// Request describes a lock to take. Its Form is Curator's mutex, Curator's read or write lock,
+// or kazoo's mutex or read lock.
+type Request struct {
+	Form
+	Path string
+	Data []byte
+	// ACL goes on the node and on missing parents.
+	ACL []session.ACL
+}
+
+// News is what happened to a claim without our asking.
+type News int
+
+const (
+	Moved        News = iota // a change that the command behind it reports
+	Doubted                  // it is now in doubt
+	Reassured                // it is held again, after a doubt
+	Forfeited                // it is lost
+	AskedToLetGo             // somebody has written Curator's revoke message to its node
+	ReleasedLate             // a release that was pending is done
+)
+
+// Manager holds the claims of one session.
+type Manager struct {
+	session *session.Session
+	watches *watch.Registry
+	notify  func(News, Status)
+	// opened is about when the first session was asked for, so no server has heard of it earlier.
+	opened    time.Time
+	alive     context.Context
+	end       context.CancelFunc
+	unobserve func()
+
+	mu     sync.Mutex
+	claims []*Claim
+}
+
+// NewManager returns a manager for a session that has just been opened.
+// notify is called from any goroutine, and must not block.
+func NewManager(s *session.Session, watches *watch.Registry, notify func(News, Status)) *Manager {
+	m := &Manager{session: s, watches: watches, notify: notify, opened: time.Now()}
+	m.alive, m.end = context.WithCancel(context.Background())
+	m.unobserve = s.Observe(session.Observer{Status: func(status session.Status) {
+		if status.State == session.Suspended {
+			for _, claim := range m.Claims() {
+				claim.doubt()
+				claim.renewSoon()
+			}
+		}
+	}})
+	return m
+}
+
+// Enqueue joins a lock's queue, and returns once the claim is held or is known to wait.
+// For a path that we have claimed already it counts that claim up. Each success needs a Release.
+func (m *Manager) Enqueue(ctx context.Context, request Request) (*Claim, error) {
+	if claim := m.Find(request.Path); claim != nil {
+		switch again, err := claim.reenter(request.Form); {
+		case err != nil:
+			return nil, err
+		case again:
+			return claim, nil
+		}
+		_ = claim.ReleaseAll() // it was lost, as has been said; the new claim takes its place
+	}
+	pinned, err := m.session.Pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	claim := newClaim(m, pinned, request)
+	m.mu.Lock()
+	m.claims = append(m.claims, claim)
+	m.mu.Unlock()
+	crash.Go(claim.run)
+
+	if err := claim.await(ctx, func(state State) bool { return state != Joining }); err != nil {
+		_, _ = claim.Release() // goes on by itself if it cannot finish now
+		return nil, err
+	}
+	return claim, nil
+}
+
+// Claims returns our claims, oldest first. A lost one stays until it is released or claimed anew.
+func (m *Manager) Claims() []*Claim {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.claims)
+}
+
+// Find returns our claim on path, or nil if there is none or it is being released.
+func (m *Manager) Find(path string) *Claim {
+	for _, claim := range m.Claims() {
+		if claim.request.Path == path && claim.Status().State != Releasing {
+			return claim
+		}
+	}
+	return nil
+}
+
+func (m *Manager) forget(claim *Claim) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.claims = slices.DeleteFunc(m.claims, func(other *Claim) bool { return other == claim })
+}
+
+// Close gives up every claim without a word. Closing the session then removes their nodes in one step.
+func (m *Manager) Close() {
+	m.unobserve()
+	m.end()
+	for _, claim := range m.Claims() {
+		claim.withdraw()
+		m.forget(claim)
+	}
+}

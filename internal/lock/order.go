@@ -1,0 +1,110 @@
+package lock
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// line is the children that one family of recipes counts, in its order.
+type line []entry
+
+func recogniseAll(names []string) []entry {
+	entries := make([]entry, len(names))
+	for i, name := range names {
+		entries[i] = recognise(name)
+	}
+	return entries
+}
+
+// arrange sorts the children as the family's own code does. Curator filters nothing,
+// so strays stand in its lines.
+func arrange(family Recipe, children []entry) line {
+	// go-zookeeper and WriteLock compare numbers, the others text. It matters once some are negative.
+	onlyGo := family == CuratorMutex && slices.ContainsFunc(children, func(e entry) bool { return e.Recipe == GoZookeeper }) &&
+		!slices.ContainsFunc(children, func(e entry) bool { return e.Recipe == CuratorMutex })
+	byNumber := onlyGo || family == WriteLock
+	countsStrays := family == CuratorMutex || family == CuratorReadWrite || family == CuratorLatch
+
+	arranged := make(line, 0, len(children))
+	for _, e := range children {
+		if e.Recipe.family() != family && !(e.stray() && countsStrays) {
+			continue
+		}
+		switch {
+		case byNumber && !e.stray():
+			e.key = fmt.Sprintf("%010d", e.sequence)
+			if e.sequence < 0 {
+				e.key = fmt.Sprintf("-%010d", e.sequence-math.MinInt32)
+			}
+		case family == CuratorMutex:
+			e.key = afterLast(e.name, mutexMarker)
+		case family == CuratorLatch:
+			e.key = afterLast(e.name, latchMarker)
+		case family == CuratorReadWrite:
+			e.key = afterLast(afterLast(e.name, readMarker), writeMarker)
+			if strings.Contains(e.name, writeMarker) {
+				e.Kind = Write
+			}
+		default:
+			e.key = fmt.Sprintf("%010d", e.sequence)
+		}
+		arranged = append(arranged, e)
+	}
+	slices.SortFunc(arranged, func(a, b entry) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.name, b.name)) })
+	return arranged
+}
+
+func afterLast(name, marker string) string {
+	if at := strings.LastIndex(name, marker); at >= 0 {
+		return name[at+len(marker):]
+	}
+	return name
+}
+
+func (e entry) excludesReaders() bool { return e.Kind == Write || e.Kind == Mutex }
+
+// blocks reports whether later has to wait for e. Equal keys do not: a Curator writer
+// that also takes the read lock gives both nodes one number.
+func (e entry) blocks(later entry) bool {
+	return e.key < later.key && (later.Kind != Read || e.excludesReaders())
+}
+
+// predecessor returns the nearest entry that the one at index has to wait for.
+func (l line) predecessor(index int) (entry, bool) {
+	for _, ahead := range slices.Backward(l[:index]) {
+		if ahead.blocks(l[index]) {
+			return ahead, true
+		}
+	}
+	return entry{}, false
+}
+
+// holders says for each entry whether it has nobody to wait for.
+func (l line) holders() []bool {
+	holds := make([]bool, len(l))
+	firstWriter := slices.IndexFunc(l, entry.excludesReaders)
+	for i, e := range l {
+		holds[i] = !e.stray() && !l[0].blocks(e) && (firstWriter < 0 || !l[firstWriter].blocks(e))
+	}
+	return holds
+}
+
+// obstacles returns the strays that a contender waits for, or that the next to come would.
+func (l line) obstacles() []string {
+	last := entry{key: "0000000000"}
+	for _, e := range l {
+		if !e.stray() {
+			last.key = e.key
+		}
+	}
+	var names []string
+	for _, e := range l {
+		if e.stray() && e.blocks(last) {
+			names = append(names, e.name)
+		}
+	}
+	return names
+}

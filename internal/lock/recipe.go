@@ -1,0 +1,152 @@
+package lock
+
+import (
+	"crypto/rand"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Recipe is a library's way of naming and ordering the nodes of a lock.
+type Recipe string
+
+const (
+	CuratorMutex     Recipe = "curator-mutex"
+	CuratorReadWrite Recipe = "curator-read-write"
+	CuratorSemaphore Recipe = "curator-semaphore"
+	CuratorLatch     Recipe = "curator-leader-latch"
+	Kazoo            Recipe = "kazoo"
+	GoZookeeper      Recipe = "go-zookeeper"
+	WriteLock        Recipe = "zookeeper-writelock"
+	// Generic is any other name that ends in "lock-" and a number, as in ZooKeeper's manual.
+	Generic Recipe = "generic"
+)
+
+// family is the same for recipes that wait for each other.
+func (r Recipe) family() Recipe {
+	if r == GoZookeeper || r == Generic {
+		return CuratorMutex
+	}
+	return r
+}
+
+// Kind is what a contender asks for.
+type Kind string
+
+const (
+	Mutex  Kind = "mutex"
+	Read   Kind = "read"
+	Write  Kind = "write"
+	Lease  Kind = "lease"
+	Leader Kind = "leader"
+)
+
+// Form is a recipe and one of its kinds.
+type Form struct {
+	Recipe Recipe
+	Kind   Kind
+}
+
+const (
+	mutexMarker = "lock-"
+	readMarker  = "__READ__"
+	writeMarker = "__WRIT__"
+	latchMarker = "latch-"
+	// protection starts the names that Curator and go-zookeeper find again by the id after it.
+	protection = "_c_"
+)
+
+// markers holds what stands before the sequence number in each form's names.
+var markers = []struct {
+	Form
+	text string
+}{
+	{Form{CuratorMutex, Mutex}, mutexMarker},
+	{Form{CuratorReadWrite, Read}, readMarker},
+	{Form{CuratorReadWrite, Write}, writeMarker},
+	{Form{Kazoo, Mutex}, "__lock__"},
+	{Form{Kazoo, Read}, "__rlock__"},
+	{Form{CuratorLatch, Leader}, latchMarker},
+	{Form{CuratorSemaphore, Lease}, "lease-"},
+}
+
+// newPrefix returns a node's name up to its number. No other node has it.
+func (f Form) newPrefix() string {
+	var id [16]byte
+	rand.Read(id[:])
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // a version 4 UUID
+	prefix := fmt.Sprintf("%s%x-%x-%x-%x-%x-", protection, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	if f.Recipe == Kazoo {
+		prefix = fmt.Sprintf("%x", id)
+	}
+	for _, marker := range markers {
+		if marker.Form == f {
+			return prefix + marker.text
+		}
+	}
+	panic(fmt.Sprintf("lock: no name for %v", f))
+}
+
+// entry is a child of a lock's path. A stray, which no recipe made, has no Recipe.
+type entry struct {
+	Form
+	name     string
+	sequence int64
+	// key is what its queue sorts it by.
+	key string
+}
+
+func (e entry) stray() bool { return e.Recipe == "" }
+
+// overflowed reports a number from a counter that has wrapped, or stuck at its end.
+func (e entry) overflowed() bool { return e.sequence < 0 || e.sequence >= math.MaxInt32 }
+
+// IsContender reports whether some recipe gives its nodes names like this one.
+func IsContender(name string) bool { return !recognise(name).stray() }
+
+func recognise(name string) entry {
+	for _, marker := range markers {
+		at := strings.LastIndex(name, marker.text)
+		if at < 0 {
+			continue
+		}
+		if sequence, ok := parseSequence(name[at+len(marker.text):]); ok {
+			found := entry{Form: marker.Form, name: name, sequence: sequence}
+			if found.Recipe == CuratorMutex {
+				found.Recipe = mutexMaker(name[:at])
+			}
+			return found
+		}
+	}
+	// WriteLock's "x-SESSION-SEQ", where both numbers may be negative.
+	if rest, ok := strings.CutPrefix(name, "x-"); ok {
+		owner, number, _ := strings.Cut(strings.TrimPrefix(rest, "-"), "-")
+		_, err := strconv.ParseUint(owner, 10, 64)
+		if sequence, ok := parseSequence(number); ok && err == nil {
+			return entry{Form: Form{WriteLock, Mutex}, name: name, sequence: sequence}
+		}
+	}
+	return entry{name: name}
+}
+
+// mutexMaker tells the libraries apart by the id before "lock-".
+func mutexMaker(stem string) Recipe {
+	const dashedUUID, plainHex = 36, 32
+	switch id, protected := strings.CutPrefix(stem, protection); {
+	case protected && len(id) == dashedUUID+1:
+		return CuratorMutex
+	case protected && len(id) == plainHex+1:
+		return GoZookeeper
+	}
+	return Generic
+}
+
+// parseSequence reads a 32-bit number that the server has padded to ten characters.
+func parseSequence(text string) (int64, bool) {
+	if len(text) != 10 && (len(text) != 11 || text[0] != '-') || text[0] == '+' {
+		return 0, false
+	}
+	sequence, err := strconv.ParseInt(text, 10, 32)
+	return sequence, err == nil
+}
