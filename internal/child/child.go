@@ -1,0 +1,29 @@
+// Package child runs a program that must be stopped, with all that it has started, at a moment's notice.
+package child
+
+import (
+	"os"
+	"os/exec"
+	"time"
+)
+
+// Program is a command and what steers it while it runs.
+type Program struct {
+	// Command has files, not other readers or writers, for its streams.
+	Command *exec.Cmd
+	// Interactive gives it the terminal from the start. Otherwise it gets it once it needs it.
+	Interactive bool
+	// Signals are passed on.
+	Signals <-chan os.Signal
+	// Once Stop is closed the program gets SIGTERM, and SIGKILL at the time that KillAt then returns.
+	Stop   <-chan struct{}
+	KillAt func() time.Time
+}
+
+// Outcome is how a program ended.
+type Outcome struct {
+	// Status is its exit status, or 128 plus the number of the signal that killed it.
+	Status int
+	// Forwarded is the last signal that was passed on, if any.
+	Forwarded os.Signal
+}

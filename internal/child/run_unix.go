@@ -1,0 +1,176 @@
+//go:build unix
+
+package child
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"zksh/internal/crash"
+)
+
+// pollEvery paces the waits that the kernel has no event for: a group that empties, and our own "fg".
+const pollEvery = 20 * time.Millisecond
+
+// group is a running program with its descendants.
+type group struct {
+	id       int
+	terminal *terminal
+	// reports has each stop of the program, and then its end.
+	reports chan syscall.WaitStatus
+}
+
+// Run runs the program to its end, in a process group of its own.
+func (p Program) Run() (outcome Outcome, err error) {
+	// Linux ties the parent-death signal to the thread that started the child.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	tty := openTerminal()
+	defer func() { tty.close(outcome.Status > 128) }()
+	attributes := &syscall.SysProcAttr{Setpgid: true}
+	dieWithParent(attributes)
+	if p.Interactive && tty.isOurs() {
+		attributes.Foreground, attributes.Ctty, tty.lent = true, tty.fd(), true
+	} else {
+		// If job control stopped us, the program would run on with nobody to stop it.
+		caught := make(chan os.Signal, 1)
+		signal.Notify(caught, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+		defer signal.Stop(caught)
+	}
+	p.Command.SysProcAttr = attributes
+
+	watchman := postWatchman()
+	defer watchman.dismiss()
+	if err := p.Command.Start(); err != nil {
+		return Outcome{}, err
+	}
+	defer p.Command.Process.Release()
+	g := group{id: p.Command.Process.Pid, terminal: tty, reports: make(chan syscall.WaitStatus)}
+	watchman.assign(g.id)
+	crash.Go(g.wait)
+	return g.supervise(p), nil
+}
+
+// wait stands in for exec's, which does not report a stop.
+func (g group) wait() {
+	defer close(g.reports)
+	for {
+		var status syscall.WaitStatus
+		switch _, err := syscall.Wait4(g.id, &status, syscall.WUNTRACED, nil); err {
+		case nil:
+			if g.reports <- status; status.Exited() || status.Signaled() {
+				return
+			}
+		case syscall.EINTR:
+		default:
+			panic("child: nobody else waits for our child: " + err.Error())
+		}
+	}
+}
+
+func (g group) supervise(p Program) (outcome Outcome) {
+	var retryTerminal, kill <-chan time.Time
+	for stop := p.Stop; ; {
+		select {
+		case outcome.Forwarded = <-p.Signals:
+			g.interrupt(outcome.Forwarded.(syscall.Signal))
+		case <-stop:
+			stop, kill = nil, time.After(time.Until(p.KillAt()))
+			g.interrupt(syscall.SIGTERM)
+		case <-kill:
+			kill = nil
+			g.send(syscall.SIGKILL)
+		case <-retryTerminal:
+			retryTerminal = g.offerTerminal()
+		case status := <-g.reports:
+			switch {
+			case status.Exited() || status.Signaled():
+				if outcome.Status = status.ExitStatus(); status.Signaled() {
+					outcome.Status = 128 + int(status.Signal())
+				}
+				if kill != nil {
+					g.finishOff(kill)
+				}
+				return outcome
+			case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
+				retryTerminal = g.offerTerminal()
+			case status.StopSignal() == syscall.SIGTSTP:
+				g.send(syscall.SIGCONT) // we cannot stop with it, so the terminal would hang
+			}
+		}
+	}
+}
+
+// send reports whether anybody is left in the group.
+func (g group) send(signal syscall.Signal) bool { return syscall.Kill(-g.id, signal) != syscall.ESRCH }
+
+// interrupt also wakes a stopped program, which would not act on the signal.
+func (g group) interrupt(signal syscall.Signal) {
+	g.send(signal)
+	g.send(syscall.SIGCONT)
+}
+
+// finishOff sees to the descendants that have outlived the program.
+func (g group) finishOff(kill <-chan time.Time) {
+	for g.send(0) {
+		select {
+		case <-time.After(pollEvery):
+		case <-kill:
+			g.send(syscall.SIGKILL)
+			return
+		}
+	}
+}
+
+// offerTerminal continues a program that has stopped for want of the terminal.
+// While we are in the background ourselves, it returns when to try again.
+func (g group) offerTerminal() (retry <-chan time.Time) {
+	if !g.terminal.lendTo(g.id) {
+		return time.After(10 * pollEvery)
+	}
+	g.send(syscall.SIGCONT)
+	return nil
+}
+
+// watchman is a shell outside our process group that kills the program's, should we die.
+// The kernel's parent-death signal reaches only the program itself, and only on Linux.
+type watchman struct {
+	shell  *exec.Cmd
+	orders *os.File
+}
+
+// postWatchman returns nil on a system without a shell.
+func postWatchman() *watchman {
+	readEnd, writeEnd, err := os.Pipe()
+	if err != nil {
+		return nil
+	}
+	defer readEnd.Close()
+	shell := exec.Command("/bin/sh", "-c", `read -r group && [ -n "$group" ] && { read -r dismissed || kill -s KILL -- "-$group"; }`, "zksh-lock")
+	shell.Stdin, shell.SysProcAttr = readEnd, &syscall.SysProcAttr{Setpgid: true}
+	if shell.Start() != nil {
+		writeEnd.Close()
+		return nil
+	}
+	return &watchman{shell, writeEnd}
+}
+
+func (w *watchman) assign(group int) {
+	if w != nil {
+		fmt.Fprintln(w.orders, group)
+	}
+}
+
+func (w *watchman) dismiss() {
+	if w != nil {
+		fmt.Fprintln(w.orders)
+		w.orders.Close()
+		_ = w.shell.Wait() // it has nothing to report
+	}
+}
