@@ -1,16 +1,76 @@
 package shell
 
-import "zksh/internal/command"
+import (
+	"fmt"
+	"time"
+
+	"zksh/internal/command"
+	"zksh/internal/lock"
+	"zksh/internal/output"
+)
 
 // openLocks gives a new connection its locks. Away from the prompt, a loss ends the shell through s.end.
-func (s *shell) openLocks(*command.Connection) {}
+func (s *shell) openLocks(connection *command.Connection) {
+	connection.Locks = lock.NewManager(connection.Session, connection.Watches, s.onLockNews)
+}
+
+func (s *shell) onLockNews(news lock.News, status lock.Status) {
+	say := func(kind string, style output.Style, format string, operands ...any) {
+		s.Announce(output.Notice{Kind: kind, Style: style, Message: "Lock " + status.Path + fmt.Sprintf(format, operands...)})
+	}
+	switch news {
+	case lock.Doubted:
+		say("lock-in-doubt", output.Caution, " is in doubt: it is lost unless the quorum answers within %v.", time.Until(status.LeaseEnd).Round(100*time.Millisecond))
+	case lock.Reassured:
+		say("lock-held", output.Good, " is still held.")
+	case lock.AskedToLetGo:
+		say("lock-revoked", output.Caution, ": somebody asks us to let go of it.")
+	case lock.ReleasedLate:
+		say("lock-released", output.Normal, " is now released.")
+	case lock.Forfeited:
+		if s.env.Interactive {
+			s.Announce(command.Explain(command.ExplainLock(status.Err)))
+		} else {
+			s.end(command.ExplainLock(status.Err))
+		}
+	default:
+		s.refreshPrompt()
+	}
+}
 
 // releaseLocks runs before the connection's watches and session are closed.
-func (s *shell) releaseLocks(*command.Connection) {}
+func (s *shell) releaseLocks(connection *command.Connection) { connection.Locks.Close() }
 
 // lockBadges says in the prompt which locks are held, awaited, in doubt or lost.
-func lockBadges(*command.Connection) []badge { return nil }
+func lockBadges(connection *command.Connection) []badge {
+	counts := map[lock.State]int{}
+	for _, claim := range connection.Locks.Claims() {
+		counts[claim.Status().State]++
+	}
+	var badges []badge
+	add := func(state lock.State, suffix string, style output.Style) {
+		if counts[state] > 0 {
+			badges = append(badges, badge{output.Count(counts[state], "lock", "locks") + suffix, style})
+		}
+	}
+	add(lock.Held, "", output.Normal)
+	add(lock.Waiting, " awaited", output.Faint)
+	add(lock.Releasing, " releasing", output.Faint)
+	add(lock.InDoubt, " in doubt", output.Caution)
+	add(lock.Lost, " lost", output.Bad)
+	return badges
+}
 
 // lockGuard is called as a script starts. The function that it returns is asked
 // before each line, and gives an error once a lock has been lost since.
-func (s *shell) lockGuard() func() error { return func() error { return nil } }
+func (s *shell) lockGuard() func() error {
+	start := time.Now()
+	return func() error {
+		for _, claim := range s.env.Locks().Claims() {
+			if status := claim.Status(); status.State == lock.Lost && !status.Since.Before(start) {
+				return command.ExplainLock(status.Err)
+			}
+		}
+		return nil
+	}
+}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"zksh/internal/lock"
 	"zksh/internal/output"
 	"zksh/internal/session"
 	"zksh/internal/watch"
@@ -10,6 +11,7 @@ import (
 type Connection struct {
 	Session *session.Session
 	Watches *watch.Registry
+	Locks   *lock.Manager
 	// DefaultACL goes on every node that is made without one of its own.
 	DefaultACL []session.ACL
 	// Name is what the prompt calls the connection, and NameStyle how it colours that.

@@ -1,0 +1,41 @@
+package command
+
+import (
+	"errors"
+
+	"zksh/internal/lock"
+)
+
+// Locks returns the current connection's locks.
+func (e *Env) Locks() *lock.Manager { return e.Connection().Locks }
+
+// matchingFlags says how to join the recipes that zksh can join.
+var matchingFlags = map[lock.Recipe]string{
+	lock.CuratorMutex:     "Use --style curator, without --read or --write.",
+	lock.GoZookeeper:      "Use --style curator, without --read or --write.",
+	lock.Generic:          "Use --style curator, without --read or --write.",
+	lock.CuratorReadWrite: "Use --read or --write, with --style curator.",
+	lock.Kazoo:            "Use --style kazoo.",
+}
+
+// ExplainLock gives a lock's error its status and hint. It passes any other on.
+func ExplainLock(err error) error {
+	var known *lock.Error
+	if !errors.As(err, &known) {
+		return err
+	}
+	failure := Refuse(string(known.Problem), known.Path, known.Message)
+	switch known.Problem {
+	case lock.LockLost:
+		failure.Status, failure.Stops = StatusLockLost, true
+	case lock.SessionExpired:
+		failure.Status = StatusUnavailable
+	case lock.SequenceOverflow:
+		failure.Hint = "Delete that node while nobody uses the lock: the counter starts afresh with a new one."
+	case lock.OtherRecipe:
+		if failure.Hint = matchingFlags[known.Found]; failure.Hint == "" {
+			failure.Hint = "No flag matches it: zksh can show that recipe, but not join it."
+		}
+	}
+	return failure
+}
