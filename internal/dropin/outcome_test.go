@@ -2,6 +2,8 @@ package dropin
 
 import (
 	"cmp"
+	"errors"
+	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,7 +17,13 @@ import (
 	"zksh/internal/zktest"
 )
 
-func TestMain(m *testing.M) { shelltest.Main(m) }
+func TestMain(m *testing.M) {
+	// Defaults only: the command line is parsed later.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "5000")); err != nil {
+		panic(err)
+	}
+	shelltest.Main(m)
+}
 
 // top stands, in a script, for a node that each run gets for itself.
 const top = "/T"
