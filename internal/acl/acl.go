@@ -89,8 +89,23 @@ func Format(list []session.ACL) string {
 	return strings.Join(entries, ",")
 }
 
-// People write auth:user:password:perms, though the server ignores that id.
-var authPassword = regexp.MustCompile(`(^|[,=\s])(auth:[^:,]*):[^,]*:([a-z]*)`)
+// People write auth:user:password:perms, though the server ignores that id, and
+// digest:user:password:perms, though the server needs a hash there.
+var entryWithUser = regexp.MustCompile(`((?:^|,)\s*(auth|digest):[^:,]*:)([^,]*)`)
 
-// Redact removes the passwords from an ACL as typed. What is left means the same to a server.
-func Redact(text string) string { return authPassword.ReplaceAllString(text, "$1$2:$3") }
+// Redact removes the passwords from an ACL as typed, well-formed or not. An auth entry then means
+// the same to a server; a digest entry, which could never have matched, is refused.
+func Redact(text string) string {
+	return entryWithUser.ReplaceAllStringFunc(text, func(entry string) string {
+		parts := entryWithUser.FindStringSubmatch(entry)
+		head, scheme, rest := parts[1], parts[2], parts[3]
+		if first, _, _ := strings.Cut(rest, ":"); scheme == "digest" && isHash(first) {
+			return entry
+		}
+		perms := rest[strings.LastIndex(rest, ":")+1:]
+		if _, ok := parsePerms(strings.TrimSpace(perms)); ok || perms == rest && strings.HasSuffix(head, "::") {
+			return head + perms
+		}
+		return head // with the permissions left out, the last field is a password
+	})
+}

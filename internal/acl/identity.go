@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha3"
+	"crypto/sha512"
 	"encoding/base64"
 	"net/netip"
 	"slices"
@@ -21,13 +22,13 @@ type Holder struct {
 
 // Granted returns the permissions that the list is known to give the holder.
 func (h Holder) Granted(list []session.ACL) (perms int32) {
+	if slices.ContainsFunc(h.Identities, func(id session.Identity) bool { return id.Scheme == "super" }) {
+		return All
+	}
 	for _, entry := range list {
 		if h.matches(entry) {
 			perms |= entry.Perms
 		}
-	}
-	if slices.ContainsFunc(h.Identities, func(id session.Identity) bool { return id.Scheme == "super" }) {
-		return All
 	}
 	return perms
 }
@@ -49,7 +50,7 @@ func (h Holder) matches(entry session.ACL) bool {
 	})
 }
 
-// digestIDs returns the ids that user:password has under each zookeeper.DigestAuthenticationProvider.digestAlg.
+// digestIDs returns the ids that user:password has under the hashes that servers are usually set to.
 func digestIDs(secret string) []string {
 	user, _, _ := strings.Cut(secret, ":")
 	one, two, three := sha1.Sum([]byte(secret)), sha256.Sum256([]byte(secret)), sha3.Sum256([]byte(secret))
@@ -70,8 +71,12 @@ func inNetwork(address, network string) bool {
 // A server accepts such an entry, and nobody can ever match it.
 func HasPlainPassword(entry session.ACL) bool {
 	_, hash, found := strings.Cut(entry.ID, ":")
-	sum, err := base64.StdEncoding.DecodeString(hash)
-	return entry.Scheme == "digest" && found && (err != nil || len(sum) < sha1.Size)
+	return entry.Scheme == "digest" && found && !isHash(hash)
+}
+
+func isHash(text string) bool {
+	sum, err := base64.StdEncoding.DecodeString(text)
+	return err == nil && (len(sum) == sha1.Size || len(sum) == sha256.Size || len(sum) == sha512.Size)
 }
 
 // Objection returns why a server would refuse the entry, or "" if it is not plain to see.

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,12 +66,18 @@ func (t *Table) Intended(name string) *Command {
 }
 
 // Redact returns a statement's text as it may be kept in history. A secret is cut off, so that
-// running the entry asks for it; that holds for a mistyped command name too.
+// running the entry asks for it; that holds for a mistyped command name too, and for a line
+// that was pasted with another shell's prompt before it.
 func (t *Table) Redact(statement syntax.Statement) string {
+	const mostStrayWords = 8
+	strays := 0
 	for i, word := range statement.Words {
 		c := t.Intended(word.Text)
 		if c == nil {
-			break
+			if strays++; strays > mostStrayWords {
+				break
+			}
+			continue
 		}
 		if secret := c.secretIndex(); secret >= 0 {
 			kept := statement.Words[i:min(i+1+secret, len(statement.Words))]
@@ -80,25 +87,37 @@ func (t *Table) Redact(statement syntax.Statement) string {
 			}
 			return statement.Text[:kept[len(kept)-1].End]
 		}
-		if !c.Wraps {
-			break
+		if c.Wraps || strays > 0 {
+			continue
 		}
+		if !c.takesACL() {
+			return statement.Text // a value that only looks like one must come back unchanged
+		}
+		break
 	}
 	return redactACLs(statement)
 }
+
+func (c *Command) takesACL() bool {
+	return slices.ContainsFunc(c.Args, func(arg Arg) bool { return arg.Kind == ACL }) ||
+		slices.ContainsFunc(c.Flags, func(flag Flag) bool { return flag.Takes.Kind == ACL })
+}
+
+var startsLikeACL = regexp.MustCompile(`^(--acl=)?\s*\w+:`)
 
 func redactACLs(statement syntax.Statement) string {
 	var text strings.Builder
 	copied := 0
 	for _, word := range statement.Words {
-		if !strings.Contains(word.Text, "auth:") {
+		start := startsLikeACL.FindStringSubmatch(word.Text)
+		if start == nil {
 			continue
 		}
-		if _, notACL := acl.Parse(strings.TrimPrefix(word.Text, "--acl=")); notACL != nil && !strings.HasPrefix(word.Text, "auth:") {
-			continue
+		flag := start[1]
+		if redacted := flag + acl.Redact(word.Text[len(flag):]); redacted != word.Text {
+			text.WriteString(statement.Text[copied:word.Start] + syntax.QuoteAs(redacted, word.Quote, false))
+			copied = word.End
 		}
-		text.WriteString(statement.Text[copied:word.Start] + syntax.QuoteAs(acl.Redact(word.Text), word.Quote, false))
-		copied = word.End
 	}
 	return text.String() + statement.Text[copied:]
 }
