@@ -31,8 +31,10 @@ func newValue(ctx context.Context, call *command.Call) (data []byte, err error) 
 		data, err = readValueFile(ctx, call)
 	case call.HasArg(1):
 		data = []byte(call.Arg(1))
+	case call.Has("b"):
+		err = call.Missing("DATA")
 	}
-	if err != nil || data == nil || !call.Has("b") {
+	if err != nil || !call.Has("b") {
 		return data, err
 	}
 	// As in zkCli the padding may be left out. Blanks are what wrapping and editors add.
