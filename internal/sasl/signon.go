@@ -100,11 +100,17 @@ func (k *Kerberos) fromKeytab() (*client.Client, error) {
 	if len(kinds) == 0 {
 		return nil, fmt.Errorf("the keytab %s has no key of %s@%s", k.Keytab, name, realm)
 	}
-	// The KDC answers in the first kind of key that we name, so name only those that we hold.
+	// The KDC answers in the first kind of key that we name and it has, so those that we hold go first.
 	defaults := &k.Realms.LibDefaults
-	defaults.DefaultTktEnctypeIDs = slices.DeleteFunc(slices.Clone(defaults.PermittedEnctypeIDs), func(kind int32) bool {
-		return !slices.Contains(kinds, kind)
-	})
+	var held, others []int32
+	for _, kind := range defaults.PermittedEnctypeIDs {
+		if slices.Contains(kinds, kind) {
+			held = append(held, kind)
+		} else {
+			others = append(others, kind)
+		}
+	}
+	defaults.DefaultTktEnctypeIDs = append(held, others...)
 
 	signedOn := client.NewWithKeytab(name, realm, keys, k.Realms, client.DisablePAFXFAST(true))
 	switch err := signedOn.Login(); {

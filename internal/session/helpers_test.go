@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"zksh/internal/securetest"
 	"zksh/internal/session"
 	"zksh/internal/zktest"
 )
@@ -19,6 +20,9 @@ const (
 	opMulti   = 14
 	opAuth    = 100
 )
+
+// names answers every name lookup of these tests.
+var names = securetest.ServeNames()
 
 func TestMain(m *testing.M) { os.Exit(zktest.Main(m)) }
 

@@ -1,0 +1,232 @@
+package shell_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"zksh/internal/securetest"
+	"zksh/internal/shelltest"
+	"zksh/internal/zktest"
+)
+
+// expect requires a status, and texts on stdout or stderr. No secret may be on either.
+func expect(t *testing.T, result shelltest.Result, status int, texts ...string) {
+	t.Helper()
+	printed := result.Stdout + result.Stderr
+	if result.Status != status || strings.Contains(printed, "-secret") {
+		t.Errorf("status %d, want %d, and no secret:\n%s", result.Status, status, printed)
+	}
+	for _, text := range texts {
+		if !strings.Contains(printed, text) {
+			t.Errorf("no %q in:\n%s", text, printed)
+		}
+	}
+}
+
+// needs skips a test on the older releases that make test-servers runs.
+func needs(t *testing.T, release string) {
+	if !zktest.Since(t, release) {
+		t.Skip("ZooKeeper has this since " + release)
+	}
+}
+
+func clientProperties(keyStore, trustStore string, more ...string) string {
+	lines := append([]string{
+		"zookeeper.clientCnxnSocket=org.apache.zookeeper.ClientCnxnSocketNetty", "zookeeper.client.secure=true",
+		"zookeeper.ssl.keyStore.location=$DIR/" + keyStore, "zookeeper.ssl.keyStore.password=" + securetest.Password,
+		"zookeeper.ssl.trustStore.location=$DIR/" + trustStore, "zookeeper.ssl.trustStore.password=" + securetest.Password,
+	}, more...)
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	needs(t, "3.7")
+	pki := securetest.NewPKI(t)
+	pki.Issue("ca", "server", "zk", "IP:127.0.0.1")
+	secure, plain := pki.StartTLS("server.p12")
+	zksh := shelltest.At(t, secure)
+	pem := func(ca, client string, words ...string) shelltest.Result {
+		return zksh.Run(append([]string{"--tls-ca", pki.Path(ca + ".pem"), "--tls-cert", pki.Path(client + ".pem"), "--tls-key", pki.Path(client + ".key")}, words...)...)
+	}
+	configured := func(properties string, words ...string) shelltest.Result {
+		return zksh.Run(append([]string{"-client-configuration", pki.Write("client.properties", properties)}, words...)...)
+	}
+
+	expect(t, pem("ca", "client", "create", "/ours", "mine", "x509:CN=ops:cdrwa"), 0)
+	expect(t, pem("ca", "client", "get", "/ours"), 0, "mine")
+	expect(t, pem("ca", "client", "4lw", "ruok"), 0, "imok")
+	expect(t, zksh.Run("-server", plain, "get", "/ours"), 1, "Insufficient permission", "knows us as ip:127.0.0.1.")
+
+	pki.Keytool("client.jks", "JKS", "-importkeystore -srckeystore client.p12 -srcstorepass "+securetest.Password)
+	pki.Keytool("trust.jks", "JKS", "-importcert -file ca.pem")
+	pki.Keytool("trust.p12", "PKCS12", "-importcert -file ca.pem")
+	pki.Run("openssl pkcs12 -in client.p12 -out bundle.pem -passin pass:" + securetest.Password + " -passout pass:" + securetest.Password)
+	for keyStore, trustStore := range map[string]string{"client.jks": "trust.jks", "client.p12": "trust.p12", "bundle.pem": "ca.pem"} {
+		expect(t, configured(clientProperties(keyStore, trustStore), "whoami"), 0, "x509: CN=ops")
+		wrong := clientProperties(keyStore, trustStore, "zookeeper.ssl.keyStore.password=wrong-secret")
+		expect(t, configured(wrong, "whoami"), 1, "wrong password for the key store "+pki.Path(keyStore))
+	}
+	for _, protocol := range []string{"TLSv1.2", "TLSv1.2,TLSv1.3"} {
+		expect(t, configured(clientProperties("client.p12", "ca.pem", "zookeeper.ssl.enabledProtocols="+protocol), "get", "/ours"), 0, "mine")
+	}
+
+	// One file serves both shells.
+	file := pki.Write("shared.properties", clientProperties("client.jks", "trust.jks"))
+	if out, err := zktest.ZkCli(t, "-server", secure, "-client-configuration", file, "set", "/ours", "zkCli's").CombinedOutput(); err != nil {
+		t.Errorf("zkCli: %v\n%s", err, out)
+	}
+	expect(t, zksh.Run("-client-configuration", file, "get", "/ours"), 0, "zkCli's")
+
+	pki.Authority("other")
+	pki.Issue("other", "stranger", "ops", "")
+	expect(t, pem("other", "client", "ls", "/"), 69, `its certificate is not trusted: the issuer "CN=ca"`)
+	expect(t, zksh.Run("--tls", "ls", "/"), 69, "system's trust store")
+	brief := []string{"--connect-timeout", "2s", "ls", "/"}
+	expect(t, pem("ca", "stranger", brief...), 69, "client certificate")
+	expect(t, zksh.Run(append([]string{"--tls-ca", pki.Path("ca.pem")}, brief...)...), 69, "client certificate")
+	expect(t, zksh.Run(brief...), 69, "may be a TLS port")
+	expect(t, pem("ca", "client", append([]string{"-server", plain}, brief...)...), 69, "may be a plain-text port")
+	expect(t, pem("ca", "client", "-server", zktest.NotZooKeeperAddr(t), "ls", "/"), 69, "not TLS")
+
+	zksh.Env = append(zksh.Env, "CLIENT_JVMFLAGS=-Xmx256m -D"+strings.Join(strings.Fields(strings.ReplaceAll(clientProperties("client.jks", "trust.p12"), "$DIR", pki.Path(""))), " -D"))
+	expect(t, zksh.Run("whoami"), 0, "x509: CN=ops")
+}
+
+func TestTLSHostName(t *testing.T) {
+	t.Parallel()
+	needs(t, "3.7")
+	pki := securetest.NewPKI(t)
+	// As the administrator's guide has it: self-signed, with the host as the common name alone.
+	pki.Keytool("server.jks", "JKS", "-genkeypair -alias zk -keyalg RSA -keysize 2048 -dname cn=zk1.test -keypass "+securetest.Password)
+	secure, _ := pki.StartTLS("server.jks")
+	whoami := func(trustStore string, more ...string) shelltest.Result {
+		return shelltest.At(t, secure).Run("-client-configuration", pki.Write("client.properties", clientProperties("client.p12", trustStore, more...)), "whoami")
+	}
+	const anyName = "zookeeper.ssl.hostnameVerification=false"
+	expect(t, whoami("server.jks"), 69, "its certificate is for zk1.test, not for 127.0.0.1")
+	expect(t, whoami("server.jks", anyName), 0, "x509: CN=ops")
+	expect(t, whoami("ca.pem", anyName), 69, "not trusted")
+}
+
+const (
+	opSASL       = 102
+	digestServer = `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_bob="bob-secret" user_zoe="zo\351 \"-secret"; };`
+)
+
+func digestClient(user, password string) string {
+	return fmt.Sprintf("Client {\n  org.apache.zookeeper.server.auth.DigestLoginModule required\n  username=%q\n  password=%q;\n};\n", user, password)
+}
+
+func TestSASLDigest(t *testing.T) {
+	t.Parallel()
+	files := securetest.NewDir(t)
+	proxy := zktest.NewProxy(t, files.StartSASL(digestServer).Hosts())
+	zksh, bob := shelltest.At(t, proxy.Addr()), files.Write("bob.jaas", digestClient("bob", "bob-secret"))
+
+	expect(t, zksh.Run("--jaas", bob, "--trace", "create", "/bobs", "private", "sasl:bob:cdrwa"), 0, "sasl: ok")
+	expect(t, zksh.Run("--jaas", bob, "create", "/shown", "", "sasl:bob:cdrwa,world:anyone:r"), 0)
+	expect(t, zksh.Run("--jaas", files.Write("zoe.jaas", digestClient("zoe", `zoé "-secret`)), "get", "/bobs"), 1, "Insufficient permission", "sasl:zoe")
+	expect(t, zksh.Run("--auth", "digest:bob:bob-secret", "get", "/bobs"), 1, "digest:bob", "sasl", "--jaas")
+	expect(t, zksh.Run("--auth", "digest:bob:bob-secret", "set", "/shown", "x"), 1, "The ACL of /shown names sasl:bob, which no digest credential matches")
+	expect(t, zksh.Run("--auth", "digest:bob:bob-secret", "create", "/shown/child"), 1, "The ACL of /shown names sasl:bob")
+
+	running := zksh.Start("--jaas", bob)
+	for i := range 5 {
+		running.Send(fmt.Sprintf("set /bobs round%d\nget /bobs", i))
+		running.WaitFor(fmt.Sprint("round", i))
+		proxy.Cut()
+		zktest.Eventually(t, "a reconnect", func() bool { return strings.Count(running.Stderr(), "Reconnected") == i+1 })
+	}
+	running.Stdin.Close()
+	expect(t, running.Wait(), 0)
+
+	for _, variable := range []string{"CLIENT_JVMFLAGS", "JVMFLAGS"} {
+		inheriting := shelltest.At(t, proxy.Addr())
+		inheriting.Env = append(inheriting.Env, variable+"=-Djava.security.auth.login.config="+bob)
+		expect(t, inheriting.Run("get", "/bobs"), 0, "round4")
+	}
+	expect(t, shelltest.New(t).Run("--jaas", bob, "ls", "/"), 69, "does not offer SASL")
+}
+
+func TestWrongSASLPasswordIsTriedOnce(t *testing.T) {
+	t.Parallel()
+	for _, setting := range []string{"allowSaslFailedClients=false", "allowSaslFailedClients=true", "sessionRequireClientSASLAuth=true"} {
+		files := securetest.NewDir(t)
+		server := files.StartSASL(digestServer, setting).Hosts()
+		first, second := zktest.NewProxy(t, server), zktest.NewProxy(t, server)
+		zksh := shelltest.At(t, first.Addr()+","+second.Addr())
+		wrong := files.Write("wrong.jaas", digestClient("bob", "wrong-secret"))
+		expect(t, zksh.Pipe("ls /\nls /\n", "--retry", "times:5", "--jaas", wrong), 1, "AuthFailed", "refused the SASL login of bob")
+		if tokens := first.Requests(opSASL) + second.Requests(opSASL); tokens != 2 {
+			t.Errorf("%s: %d tokens were sent, and one login has 2", setting, tokens)
+		}
+		if strings.HasPrefix(setting, "sessionRequire") && zktest.Since(t, "3.6") {
+			expect(t, zksh.Run("ls", "/"), 1, "requires authentication", "--jaas")
+			expect(t, zksh.Run("--jaas", files.Write("bob.jaas", digestClient("bob", "bob-secret")), "ls", "/"), 0, "zookeeper")
+		}
+	}
+}
+
+func kerberosSection(name, options string) string {
+	return name + " {\n  com.sun.security.auth.module.Krb5LoginModule required\n  " + options + ";\n};\n"
+}
+
+func TestKerberos(t *testing.T) {
+	t.Parallel()
+	kdc := securetest.NewKDC(t)
+	kdc.Add("zookeeper/127.0.0.1", "server.keytab")
+	kdc.Add("zookeeper/elsewhere.test", "elsewhere.keytab")
+	kdc.Add("alice", "stale.keytab")
+	kdc.Rekey("alice", "alice.keytab")
+	kdc.Add("ops/admin", "ops.keytab", "aes256-cts-hmac-sha384-192")
+	kdc.Run("kinit -k -t alice.keytab -c alice.cache alice")
+	server := kdc.StartSASL(kerberosSection("Server", `useKeyTab=true storeKey=true keyTab="$DIR/server.keytab" principal="zookeeper/127.0.0.1"`))
+	proxy := zktest.NewProxy(t, server.Hosts())
+
+	shell := func(options string, env ...string) *shelltest.Shell {
+		zksh := shelltest.At(t, proxy.Addr())
+		zksh.Env = append(zksh.Env, "KRB5_CONFIG="+kdc.Path("krb5.conf"), "CLIENT_JVMFLAGS=-Dzookeeper.sasl.client.canonicalize.hostname=false"+
+			" -Djava.security.auth.login.config="+kdc.Write("client.jaas", kerberosSection("Client", options)))
+		zksh.Env = append(zksh.Env, env...)
+		return zksh
+	}
+	keytab := func(file, principal string) string {
+		return fmt.Sprintf(`useKeyTab=true keyTab="$DIR/%s" principal="%s"`, file, principal)
+	}
+	alice := keytab("alice.keytab", "alice@"+securetest.Realm)
+
+	expect(t, shell(alice).Run("create", "/alices", "private", "sasl:alice@"+securetest.Realm+":cdrwa"), 0)
+	expect(t, shell(alice).Run("get", "/alices"), 0, "private")
+	expect(t, shell(keytab("ops.keytab", "ops/admin")).Run("get", "/alices"), 1, "Insufficient permission", "sasl:ops/admin")
+	expect(t, shell("useTicketCache=true", "KRB5CCNAME=FILE:"+kdc.Path("alice.cache")).Run("get", "/alices"), 0, "private")
+	expect(t, shell(`useTicketCache=true ticketCache="$DIR/absent" `+alice).Run("get", "/alices"), 0, "private")
+
+	for options, cause := range map[string]string{
+		keytab("stale.keytab", "alice"):                                      "is not the one that the KDC has",
+		keytab("alice.keytab", "bob"):                                        "has no key of bob@" + securetest.Realm,
+		keytab("krb5.conf", "alice"):                                         "is not a keytab",
+		`useTicketCache=true ticketCache="$DIR/absent"`:                      "run kinit",
+		`useTicketCache=true ticketCache="$DIR/alice.keytab"`:                "is not a ticket cache",
+		`useTicketCache=true ticketCache="KEYRING:persistent:0"`:             "is not a file",
+		`useTicketCache=true ticketCache="$DIR/alice.cache" principal="bob"`: "not of bob",
+	} {
+		expect(t, shell(options).Run("ls", "/"), 1, cause)
+	}
+	expect(t, shell(alice, "JVMFLAGS=-Dzookeeper.sasl.client.username=zk").Run("ls", "/"), 69, "does not know the principal zk/127.0.0.1")
+	expect(t, shell(alice, "JVMFLAGS=-Dzookeeper.server.principal=zookeeper/elsewhere.test").Run("ls", "/"), 69, "refused our Kerberos ticket for zookeeper/elsewhere.test")
+	expect(t, shelltest.At(t, proxy.Addr()).Run("--jaas", kdc.Write("bob.jaas", digestClient("bob", "bob-secret")), "ls", "/"), 69, "wants Kerberos")
+
+	// A reconnect needs no KDC.
+	running := shell(alice).Start()
+	running.Send("get /alices")
+	running.WaitFor("private")
+	kdc.Stop()
+	proxy.Cut()
+	running.WaitFor("Reconnected")
+	running.Send("get /alices")
+	running.Stdin.Close()
+	expect(t, running.Wait(), 0, "private\nprivate\n")
+	expect(t, shell(alice).Run("--connect-timeout", "2s", "ls", "/"), 69, "the KDC does not answer")
+}
