@@ -141,7 +141,7 @@ func (l *watchedListing) arm(ctx context.Context, paths []string) []armedList {
 // setACLRecursively is "setAcl -R".
 func setACLRecursively(ctx context.Context, call *command.Call, root string, list []session.ACL) error {
 	return withTree(call, func(w *treeWork) error {
-		changed, err := w.SetACL(ctx, root, list)
+		changed, err := w.SetACL(ctx, root, list, int32(call.Number("v", session.AnyVersion)))
 		if err == nil {
 			w.sayDone("Set the ACL of " + countNodes(changed) + ".")
 		}

@@ -10,8 +10,9 @@ import (
 
 // SetACL gives root and every node below it the list, and returns how many nodes it changed.
 // It lists the whole tree first and then works upwards, so the new list cannot lock it out halfway.
-func (j Job) SetACL(ctx context.Context, root string, list []session.ACL) (changed int, err error) {
-	s := aclSetter{Job: j, list: list, pacer: pacer{rate: j.Rate}}
+// A node whose ACL has another version is passed over.
+func (j Job) SetACL(ctx context.Context, root string, list []session.ACL, version int32) (changed int, err error) {
+	s := aclSetter{Job: j, list: list, version: version, pacer: pacer{rate: j.Rate}}
 	err = s.cover(ctx, root, false)
 	return s.changed, err
 }
@@ -19,6 +20,7 @@ func (j Job) SetACL(ctx context.Context, root string, list []session.ACL) (chang
 type aclSetter struct {
 	Job
 	list    []session.ACL
+	version int32
 	pacer   pacer
 	changed int
 }
@@ -40,7 +42,7 @@ func (s *aclSetter) cover(ctx context.Context, root string, rootDone bool) error
 		if node.Err != nil {
 			unreadable[node.Path] = true
 		}
-		levels[node.Depth] = append(levels[node.Depth], aclChange{node.Path, s.list, session.AnyVersion})
+		levels[node.Depth] = append(levels[node.Depth], aclChange{node.Path, s.list, s.version})
 		return nil
 	})
 	if err != nil {
@@ -57,7 +59,7 @@ func (s *aclSetter) cover(ctx context.Context, root string, rootDone bool) error
 				if unreadable[change.path] {
 					opened = append(opened, change.path)
 				}
-			case errors.Is(err, session.NoAuth):
+			case errors.Is(err, session.NoAuth), errors.Is(err, session.BadVersion):
 				s.Problem(err)
 			case !errors.Is(err, session.NoNode):
 				return err
