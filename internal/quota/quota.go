@@ -118,7 +118,7 @@ func (t Subtree) checkAllowed(ctx context.Context) error {
 	}
 	if _, err := t.server.Stat(ctx, serverPath); errors.Is(err, session.NoNode) {
 		return Refusal(t.path + " does not exist.")
-	} else if err != nil && !errors.Is(err, session.NoAuth) {
+	} else if err != nil {
 		return err
 	}
 	if err := t.checkBelow(ctx, t.mirror); err != nil {
