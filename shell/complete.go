@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"context"
 	"flag"
 	"io"
 	"os"
@@ -32,6 +31,7 @@ func (s *shell) completeWords(words []string) []string {
 
 // offers returns what could stand for the last of the words after the program's name.
 func (s *shell) offers(words []string) []offer {
+	defer time.AfterFunc(tabPatience, func() { s.end(nil) }).Stop()
 	last := len(words) - 1
 	found := s.offersAfter(words[:last], words[last])
 	// A name with control characters could pass for several lines, or act on the terminal.
@@ -45,7 +45,7 @@ func (s *shell) offersAfter(earlier []string, typed string) []offer {
 		expanded[i] = os.ExpandEnv(command.ExpandHome(word))
 	}
 	if option := awaitingOption(expanded); option != nil {
-		return s.offerValues(valueOf(option), typed)
+		return s.offerValues(s.valueOf(option), typed)
 	}
 	var err error
 	if s.options, err = parseOptions(expanded); err != nil {
@@ -72,11 +72,9 @@ func (s *shell) connectSilently() error {
 }
 
 func (s *shell) offersFrom(table *command.Table, words []string) []offer {
-	ctx, cancel := context.WithTimeout(s.alive, tabPatience)
-	defer cancel()
 	s.env.Table = table
 	var found []offer
-	for _, word := range completion.Words(ctx, s.env, words) {
+	for _, word := range completion.Words(s.alive, s.env, words) {
 		found = append(found, offer{word, describeWord(table, words, word)})
 	}
 	return found
@@ -112,8 +110,10 @@ func awaitingOption(words []string) *flag.Flag {
 }
 
 // valueOf tells from an option's placeholder what it takes.
-func valueOf(option *flag.Flag) command.Value {
+func (s *shell) valueOf(option *flag.Flag) command.Value {
 	switch placeholder, _ := flag.UnquoteUsage(option); {
+	case option.Name == "profile":
+		return s.env.Table.Find("connect").Args[0].Value
 	case placeholder == "FILE":
 		return command.Value{Kind: command.File}
 	case strings.Contains(placeholder, "|"):

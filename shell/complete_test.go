@@ -73,6 +73,7 @@ func TestTabIsQuietAndStartsNothing(t *testing.T) {
 	for _, options := range [][]string{
 		{"-waitforconnection", "--connect-timeout", "1h", "-server", zktest.MuteAddr(t)},
 		{"-server", "$UNSET"}, {"--no-such-option"}, {"--sandbox"},
+		{"--trace", "--exhibitor", "http://" + zktest.MuteAddr(t)},
 	} {
 		if result := sh.Run(append(append([]string{"__complete"}, options...), "ls", "/")...); result != (shelltest.Result{}) {
 			t.Errorf("%q: %+v", options, result)
