@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -100,7 +101,13 @@ type inspector func(value any) error
 func (i inspector) UnmarshalTOML(value any) error { return i(value) }
 
 func (r *profileReader) inspect(value toml.Primitive, inspect inspector) error {
-	return r.meta.PrimitiveDecode(value, &inspect)
+	err := r.meta.PrimitiveDecode(value, &inspect)
+	// A table that is only implied by its children has no line of its own.
+	var children table
+	if located, ok := errors.AsType[toml.ParseError](err); ok && located.Position.Line == 0 && r.meta.PrimitiveDecode(value, &children) == nil {
+		return cmp.Or(r.each(children, func(_ string, child toml.Primitive) error { return r.refuse(child, "%s", located.Message) }), err)
+	}
+	return err
 }
 
 func (r *profileReader) refuse(value toml.Primitive, format string, operands ...any) error {
@@ -141,11 +148,6 @@ func (r *profileReader) read(text string) (err error) {
 	return r.each(top, func(key string, value toml.Primitive) error {
 		if key == "profiles" {
 			return r.eachIn(value, r.readProfile)
-		}
-		// A table that is only implied by its children has no line of its own.
-		var children table
-		if r.meta.Type(key) == "" && r.meta.PrimitiveDecode(value, &children) == nil && len(children) > 0 {
-			value = children[slices.Min(slices.Collect(maps.Keys(children)))]
 		}
 		return r.refuse(value, "unknown key %q: settings go under a heading such as [profiles.prod]", key)
 	})

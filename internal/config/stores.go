@@ -154,6 +154,9 @@ func readPKCS12(data []byte, password string) (storeContent, error) {
 		return storeContent{}, errWrongPassword
 	case strings.Contains(err.Error(), "private key missing"):
 		trusted, err := pkcs12.DecodeTrustStore(data, password)
+		if err != nil && strings.Contains(err.Error(), "not marked as trusted") {
+			err = errors.New("its certificates are not marked as trusted: add them with keytool -importcert, or use PEM")
+		}
 		return storeContent{certificates: trusted}, err
 	}
 	if _, notDER := x509.ParseCertificate(data); notDER == nil {

@@ -1,0 +1,149 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"zksh/internal/sasl"
+	"zksh/internal/securetest"
+)
+
+// Property tests repeat from run to run. -rapid.seed chooses other cases.
+func init() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
+const sampleJAAS = `/* Both ends
+   in one file. */
+Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_bob="other"; };
+Client {
+	org.apache.kafka.common.security.plain.PlainLoginModule REQUIRED // as Kafka's guide has it
+	username=bob
+	password="a\\b\"c//d;\351${word}";
+};
+Second { DigestLoginModule optional username="eve" password=""; }
+`
+
+func TestJAASFileAsPeopleSaveIt(t *testing.T) {
+	for how, text := range asSaved(sampleJAAS) {
+		got := mustResolve(t, environment{"JVMFLAGS": "-Dword=w"}, "jaas", securetest.NewDir(t).Write("jaas", text)).SASL
+		if got != (sasl.Digest{User: "bob", Password: `a\b"c//d;éw`}) {
+			t.Errorf("%s: %#v", how, got)
+		}
+	}
+}
+
+func TestJAASFileFromZkClisVariables(t *testing.T) {
+	files := securetest.NewDir(t)
+	named := "-Dword=w -Djava.security.auth.login.config="
+	sample := files.Write("jaas", sampleJAAS)
+	for flags, want := range map[string]string{
+		named + sample:            "bob",
+		named + "=file:" + sample: "bob",
+		named + sample + " -Dzookeeper.sasl.clientconfig=Second": "eve",
+		named + sample + " -Dzookeeper.sasl.client=false":        "",
+		named + files.Write("server", "Server { A required; };"): "",
+		named + files.Path("absent"):                             "",
+	} {
+		config, warnings, err := resolve(environment{"CLIENT_JVMFLAGS": flags})
+		got, _ := config.SASL.(sasl.Digest)
+		if err != nil || got.User != want || len(warnings) > 0 != strings.HasSuffix(flags, "absent") {
+			t.Errorf("%s: %v, %q, %v", flags, got, warnings, err)
+		}
+	}
+}
+
+func TestJAASErrorsNameTheLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"Client {\nA required\npassword=\"a-secret;\n};":     "jaas:3: a quote is not closed",
+		"Client {\nA required\npassword=\"a-secret\"\n};":    "jaas:4: expected an option or ;",
+		"Client {\nA required\npassword=a secret;\n};":       "jaas:3: expected = after",
+		"Client {\nA required user=a;\npassword=secret;\n};": "jaas:3: expected required",
+		"Client {\nA required;":                              "jaas:2: expected a login module or }",
+		"Client { A required; };\nClient { A required; };":   "jaas:2: the section Client is there twice",
+		"\n/* open":                            "jaas:2: a comment is not closed",
+		"client { A required; };":              "has no Client section",
+		"Client { A required username=a; };":   "a username and a password",
+		`Client { A required a="${secret}"; }`: "a property that is not set",
+	} {
+		_, _, err := resolve(nil, "jaas", securetest.NewDir(t).Write("jaas", text))
+		wantError(t, err, want)
+	}
+}
+
+func TestKerberosConfigurationOfATypicalMachine(t *testing.T) {
+	files := securetest.NewDir(t)
+	check(t, os.Mkdir(files.Path("conf.d"), 0o700))
+	files.Write("conf.d/ours", "include $DIR/krb5.conf\n[realms]\nA.TEST = {\nkdc = kdc-a.test\n}\n[libdefaults]\ndefault_realm = A.TEST\n")
+	files.Write("conf.d/ours.bak", "[libdefaults]\ndefault_ccache_name = ignored\n")
+	env := environment{"KRB5_CONFIG": files.Write("krb5.conf", `includedir $DIR/conf.d
+[libdefaults]
+	dns_canonicalize_hostname = fallback
+	default_realm = B.TEST
+	default_ccache_name = FILE:/run/cc_%{uid}
+[realms]
+	B.TEST = {
+		kdc = kdc-b.test:750
+	}
+`)}
+	login := mustResolve(t, env, "jaas", files.Write("jaas", "Client { Krb5LoginModule required useTicketCache=TRUE; };")).SASL.(*sasl.Kerberos)
+	var kdcs []string
+	for _, realm := range login.Realms.Realms {
+		kdcs = append(kdcs, realm.KDC...)
+	}
+	got := fmt.Sprint(login.Realms.LibDefaults.DefaultRealm, kdcs, login.TicketCache, login.Canonicalize)
+	if want := fmt.Sprint("A.TEST", []string{"kdc-a.test:88", "kdc-b.test:750"}, fmt.Sprint("FILE:/run/cc_", os.Getuid()), true); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	for options, want := range map[string]string{"": "useKeyTab=true or useTicketCache=true", "useKeyTab=true": "needs a principal"} {
+		_, _, err := resolve(env, "jaas", files.Write("jaas", "Client { Krb5LoginModule required "+options+"; };"))
+		wantError(t, err, want)
+	}
+}
+
+func TestJAASReadsBackWhatIsWritten(t *testing.T) {
+	name := rapid.StringMatching(`[a-zA-Z][\w.$-]{0,8}`)
+	module := rapid.Custom(func(t *rapid.T) loginModule {
+		return loginModule{name.Draw(t, "class"), rapid.MapOf(name, rapid.String()).Draw(t, "options")}
+	})
+	quoting := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\015`)
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.MapOfN(name, rapid.SliceOfN(module, 1, 3), 0, 3).Draw(t, "sections")
+		var words []string
+		for section, modules := range want {
+			words = append(words, section, "{")
+			for _, module := range modules {
+				words = append(words, module.class, "required")
+				for key, value := range module.options {
+					words = append(words, key, "=", `"`+quoting.Replace(value)+`"`)
+				}
+				words = append(words, ";")
+			}
+			words = append(words, "}", ";")
+		}
+		gap := rapid.SampledFrom([]string{" ", "\r\n", "\t", ` /* " ; */ `, " // } \n"}).Draw(t, "gap")
+		if got, err := parseJAAS(strings.Join(words, gap)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	})
+}
+
+func FuzzJAAS(f *testing.F) {
+	f.Add(sampleJAAS)
+	f.Add(`A { B required c="\`)
+	located := regexp.MustCompile(`^\d+: `)
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := parseJAAS(text); err != nil && !located.MatchString(err.Error()) {
+			t.Errorf("no line in %q", err)
+		}
+	})
+}

@@ -1,0 +1,146 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"io"
+	"net"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"pgregory.net/rapid"
+)
+
+// Property tests repeat from run to run. -rapid.seed chooses other cases.
+func init() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
+func (e encoder) stat(s zk.Stat) encoder {
+	e = e.long(s.Czxid).long(s.Mzxid).long(s.Ctime).long(s.Mtime).int(s.Version).int(s.Cversion).int(s.Aversion)
+	return e.long(s.EphemeralOwner).int(s.DataLength).int(s.NumChildren).long(s.Pzxid)
+}
+
+func multiReply(nodes []Node) (body encoder) {
+	for _, node := range nodes {
+		switch {
+		case node.Code != 0:
+			body = body.int(int32(opMultiEndMarker)).bool(false).int(node.Code).int(node.Code)
+		case node.Children != nil:
+			body = body.int(int32(OpGetChildren)).bool(false).int(0).strings(node.Children)
+		default:
+			body = body.int(int32(OpGetData)).bool(false).int(0).bytes(node.Data).stat(node.Stat)
+		}
+	}
+	return body
+}
+
+func anyNode(t *rapid.T) Node {
+	switch rapid.IntRange(0, 3).Draw(t, "kind") {
+	case 0:
+		return Node{Code: rapid.Int32Range(-127, -1).Draw(t, "code")}
+	case 1:
+		return Node{Children: append([]string{}, rapid.SliceOf(rapid.String()).Draw(t, "children")...)}
+	case 2:
+		return Node{Stat: rapid.Make[zk.Stat]().Draw(t, "stat")}
+	}
+	return Node{Data: append([]byte{}, rapid.SliceOf(rapid.Byte()).Draw(t, "data")...)}
+}
+
+func TestRepliesDecodeWholeOrNotAtAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		nodes := rapid.SliceOfN(rapid.Custom(anyNode), 1, 8).Draw(t, "nodes")
+		body := multiReply(nodes)
+		if got, err := (Reply{body: body}).Nodes(len(nodes)); err != nil || !reflect.DeepEqual(got, nodes) {
+			t.Fatalf("got %#v, %v", got, err)
+		}
+		cut := body[:rapid.IntRange(0, len(body)-1).Draw(t, "cut")]
+		if _, err := (Reply{body: cut}).Nodes(len(nodes)); !errors.Is(err, ErrMalformed) {
+			t.Fatalf("a short reply gave %v", err)
+		}
+	})
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add([]byte(multiReply([]Node{{Data: []byte("a")}, {Children: []string{"b"}}, {Code: -101}})))
+	f.Add([]byte(encoder(nil).int(1<<31 - 1)))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		reply := Reply{body: body}
+		paths, pathsErr := reply.Paths()
+		identities, identitiesErr := reply.Identities()
+		token, tokenErr := reply.Token()
+		data, dataErr := reply.Node(OpGetData)
+		children, childrenErr := reply.Node(OpGetChildren2)
+		_, nodesErr := reply.Nodes(3)
+		event, eventErr := decodeEvent(body)
+		if max(len(paths), len(identities), len(token), len(data.Data), len(children.Children), len(event.Path)) > len(body) {
+			t.Error("more came out than went in")
+		}
+		for _, err := range []error{pathsErr, identitiesErr, tokenErr, dataErr, childrenErr, nodesErr, eventErr} {
+			if err != nil && !errors.Is(err, ErrMalformed) {
+				t.Error(err)
+			}
+		}
+	})
+}
+
+// canned is a peer that says its piece and hangs up.
+type canned struct {
+	net.Conn
+	io.Reader
+}
+
+func (c canned) Read(p []byte) (int, error)    { return c.Reader.Read(p) }
+func (canned) Write(p []byte) (int, error)     { return len(p), nil }
+func (canned) Close() error                    { return nil }
+func (canned) SetReadDeadline(time.Time) error { return nil }
+
+func welcome(id int64) []byte {
+	return encoder(nil).int(0).session(Ticket{ID: id, Timeout: time.Second, Password: make([]byte, passwordLength)}).frame()
+}
+
+func TestHandshakeNamesWhatCameInstead(t *testing.T) {
+	for answer, want := range map[string]error{
+		"":                               ErrHungUp,
+		"HTTP/1.1 400":                   ErrNotZooKeeper,
+		"\x00\x00\x00\x02hi":             ErrNotZooKeeper,
+		string(welcome(7)[:20]):          ErrHungUp,
+		string(welcome(0)):               ErrExpired,
+		string(welcome(7)):               nil,
+		string(replyFrame(0, -119, nil)): RefusedError(-119),
+	} {
+		if _, err := exchangeTickets(canned{Reader: bytes.NewReader([]byte(answer))}, Ticket{}); !errors.Is(err, want) {
+			t.Errorf("%q gave %v, want %v", answer, err, want)
+		}
+	}
+}
+
+func replyFrame(xid, code int32, body []byte) []byte {
+	return append(encoder(nil).int(xid).long(0).int(code), body...).frame()
+}
+
+// FuzzStream requires that whatever a peer sends, a request gets exactly one answer and the connection ends.
+func FuzzStream(f *testing.F) {
+	f.Add(append(welcome(7), replyFrame(firstXid+1, 0, []byte("body"))...))
+	f.Add(append(welcome(7), replyFrame(eventXid, 0, encoder(nil).int(1).int(3).string("/a"))...))
+	f.Add(append(welcome(7), encoder(nil).int(1<<31-1).int(5).long(0).int(0)...))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		conn, err := Handshake(t.Context(), canned{Reader: bytes.NewReader(stream)}, Ticket{}, func(Event) {})
+		if err != nil {
+			return
+		}
+		answers := make(chan Reply, 2)
+		conn.Trace(func(Exchange) {})
+		conn.Send(WhoAmI(), func(reply Reply) { answers <- reply })
+		_, _ = io.Copy(io.Discard, conn.Library()) // ends with the connection
+		<-conn.Done()
+		if len(answers) != 1 || conn.Err() == nil {
+			t.Errorf("%d answers, and the end was %v", len(answers), conn.Err())
+		}
+	})
+}
