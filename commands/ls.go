@@ -12,6 +12,7 @@ import (
 	"zksh/internal/command"
 	"zksh/internal/output"
 	"zksh/internal/session"
+	"zksh/internal/value"
 	"zksh/internal/watch"
 	"zksh/internal/zpath"
 )
@@ -150,12 +151,24 @@ func (c childrenRecord) Render(page *output.Page) {
 		}
 	case !page.Terminal:
 		page.Line(javaList(c.Children))
+	case slices.ContainsFunc(c.Children, isPercentEncoded):
+		for _, name := range c.Children {
+			page.Line(name)
+			if decoded, encoded := value.DecodeName(name); encoded {
+				page.Put(output.Faint, "  decoded: ").Put(output.Accent, decoded).End()
+			}
+		}
 	default:
 		page.Columns(c.Children)
 	}
 	if c.Stat != nil {
 		c.Stat.Render(page)
 	}
+}
+
+func isPercentEncoded(name string) bool {
+	_, encoded := value.DecodeName(name)
+	return encoded
 }
 
 // javaList is how zkCli prints a list.

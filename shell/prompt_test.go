@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"zksh/internal/shelltest"
+	"zksh/internal/value"
 	"zksh/internal/zktest"
 )
 
@@ -146,4 +147,21 @@ func TestPlainLinesWithoutAUsableTerminal(t *testing.T) {
 	p := sh.Prompt()
 	p.Type("create /a\r")
 	p.WaitFor("Created /a")
+}
+
+func TestATerminalGetsValuesAndNamesDecoded(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	const name = "dubbo%3A%2F%2F192.0.2.1%3A20880"
+	if result := sh.Pipe(string(value.Gzip.Pack([]byte(`{"a":1}`))), "create", "/"+name, "--file", "-"); result.Status != 0 {
+		t.Fatal(result.Stderr)
+	}
+	p := sh.Prompt()
+	p.Enter("ls /")
+	p.WaitFor(name + "\n  decoded: dubbo://192.0.2.1:20880\n")
+	p.Enter("get " + name)
+	p.WaitFor("(gzip)\n{\n  \"a\": 1\n}\n")
+	if got := sh.Run("get", "--decode", "/"+name); got != (shelltest.Result{Stdout: "{\n  \"a\": 1\n}\n", Stderr: "(gzip)\n"}) {
+		t.Errorf("got %+v", got)
+	}
 }
