@@ -93,7 +93,7 @@ func describeCommand(c *command.Command) commandHelp {
 }
 
 func (h commandHelp) Render(page *output.Page) {
-	page.Put(output.Strong, h.Usage).End()
+	h.renderUsage(page)
 	about := h.Detail
 	if len(h.Aliases) > 0 {
 		about += " Also called " + strings.Join(h.Aliases, " or ") + "."
@@ -113,4 +113,17 @@ func (h commandHelp) Render(page *output.Page) {
 		}
 		page.Put(output.Faint, "  > ").Line(example)
 	}
+}
+
+// renderUsage breaks a long synopsis between its brackets.
+func (h commandHelp) renderUsage(page *output.Page) {
+	line := ""
+	for part := range strings.SplitAfterSeq(h.Usage, "] ") {
+		if line != "" && len(line+part) > page.Width {
+			page.Put(output.Strong, strings.TrimRight(line, " ")).End()
+			line = strings.Repeat(" ", len(h.Name)+1)
+		}
+		line += part
+	}
+	page.Put(output.Strong, line).End()
 }

@@ -160,8 +160,8 @@ func TestATerminalGetsValuesAndNamesDecoded(t *testing.T) {
 	p.Enter("ls /")
 	p.WaitFor(name + "\n  decoded: dubbo://192.0.2.1:20880\n")
 	p.Enter("get " + name)
-	p.WaitFor("(gzip)\n{\n  \"a\": 1\n}\n")
-	if got := sh.Run("get", "--decode", "/"+name); got != (shelltest.Result{Stdout: "{\n  \"a\": 1\n}\n", Stderr: "(gzip)\n"}) {
+	p.WaitFor("(gzip, JSON)\n{\n  \"a\": 1\n}\n")
+	if got := sh.Run("get", "--decode", "/"+name); got != (shelltest.Result{Stdout: "{\n  \"a\": 1\n}\n", Stderr: "(gzip, JSON)\n"}) {
 		t.Errorf("got %+v", got)
 	}
 }
