@@ -1,0 +1,128 @@
+//go:build unix
+
+package commands_test
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"zksh/internal/shelltest"
+	"zksh/internal/zktest"
+)
+
+func TestLockStatesShowInThePrompt(t *testing.T) {
+	sh := shelltest.New(t)
+	proxy := zktest.NewProxy(t, zktest.Server(t))
+	prompt := sh.Prompt("-server", proxy.Addr()+sh.Root)
+	other := sh.Start("lock", "--data", "other", "/job")
+	other.WaitFor("Locked /job")
+
+	prompt.Type("lock /job\r")
+	prompt.WaitFor(`Waiting for /job: place 2 of 2, held by "other"`)
+	prompt.Type("\x03")
+	prompt.WaitForPrompt()
+	if queue := sh.Must("locks", "/job"); strings.Count(queue, "\n") != 1 {
+		t.Fatalf("Ctrl-C left a node:\n%s", queue)
+	}
+
+	prompt.Enter("lock --background /job")
+	prompt.WaitForLine("1 lock awaited] />")
+	other.Signal(syscall.SIGINT)
+	requireEnd(t, other.Wait(), 130, "")
+	prompt.WaitFor("Locked /job")
+	prompt.WaitForLine("1 lock] />")
+
+	proxy.Refuse()
+	prompt.WaitForLine("1 lock in doubt] />")
+	proxy.Heal()
+	prompt.WaitFor("Lock /job is still held.")
+	prompt.WaitForLine("1 lock] />")
+
+	sh.Must("unlock", "--revoke", "/job")
+	prompt.WaitFor("somebody asks us to let go")
+	sh.Must("unlock", "--force", "/job")
+	prompt.WaitFor("Lock /job is lost: its node was deleted")
+	prompt.WaitForLine("1 lock lost] />")
+	prompt.Type("unlock \t")
+	prompt.WaitForLine("unlock /job")
+	prompt.Type("\r")
+	prompt.WaitForLine("reconnected] />")
+}
+
+func TestUnlockForceDeletesOnlyTheNodeThatItShowed(t *testing.T) {
+	sh := shelltest.New(t)
+	first := sh.Start("lock", "--data", "first", "/job")
+	first.WaitFor("Locked")
+	second := sh.Start("lock", "--data", "second", "/job")
+	second.WaitFor("Waiting")
+
+	prompt := sh.Prompt()
+	ask := func(holder string) {
+		prompt.Type("unlock --force /job\r")
+		prompt.WaitFor(`"` + holder + `"`)
+		prompt.WaitForLine("Delete this node? [y/N]")
+	}
+	ask("first")
+	first.Signal(syscall.SIGTERM)
+	second.WaitFor("Locked")
+	prompt.Type("y\r")
+	prompt.WaitFor("has gone by itself")
+	prompt.WaitForPrompt()
+
+	ask("second")
+	prompt.Type("n\r")
+	prompt.WaitFor("Nothing was changed.")
+	if queue := sh.Must("locks", "/job"); !strings.HasSuffix(queue, "\tsecond\n") || second.Exited() {
+		t.Errorf("the second holder was disturbed: %q", queue)
+	}
+}
+
+func TestALostLockStopsPipedInput(t *testing.T) {
+	sh := shelltest.New(t)
+	for _, rest := range []string{"", "sleep 10m\ncreate /after"} {
+		p := sh.Start()
+		p.Send("lock /job\n" + rest)
+		p.WaitFor("Locked")
+		sh.Must("unlock", "--force", "/job")
+		requireEnd(t, p.Wait(), 125, "Lock /job is lost")
+	}
+	requireEnd(t, sh.Run("stat", "/after"), 1, "does not exist")
+}
+
+func TestALockInTheBackgroundTimesOut(t *testing.T) {
+	sh := shelltest.New(t)
+	sh.Start("lock", "/job").WaitFor("Locked")
+	p := sh.Start()
+	p.Send("lock --background --timeout 1s /job")
+	p.WaitFor("Timed out after 1s waiting for the lock /job")
+	if queue := sh.Must("locks", "/job"); strings.Count(queue, "\n") != 1 {
+		t.Errorf("the timeout left a node:\n%s", queue)
+	}
+}
+
+func TestLockWithoutAServer(t *testing.T) {
+	result := shelltest.At(t, zktest.DeadAddr(t)).Run("--connect-timeout", "100ms", "lock", "/job", "--", "echo", "ran")
+	if result.Status != 69 || result.Stdout != "" {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestLocksFollowsAQueue(t *testing.T) {
+	for _, words := range [][]string{{"locks", "-W", "/app/job"}, {"locks", "-R", "-W", "/"}} {
+		sh := shelltest.New(t)
+		first := sh.Start("lock", "--data", "first", "/app/job")
+		first.WaitFor("Locked")
+		follower := sh.Start(words...)
+		follower.WaitFor("/app/job: curator-mutex, 1 holder, 0 waiters")
+		second := sh.Start("lock", "--data", "second", "/app/job")
+		follower.WaitFor("1 holder, 1 waiter")
+		first.Signal(syscall.SIGTERM)
+		follower.WaitFor("-lock-0000000001\tholder")
+		second.Signal(syscall.SIGTERM)
+		follower.WaitFor("/app/job: no holder, nobody waiting")
+		if shown := strings.Count(follower.Stdout(), "/app/job: "); shown != 4 {
+			t.Errorf("%q showed the queue %d times:\n%s", words, shown, follower.Stdout())
+		}
+	}
+}
