@@ -52,6 +52,7 @@ const (
 	listsPerBatch  = 1000
 	// batchReplyLimit is the size above which a batch's reply is dropped and its reads go singly.
 	batchReplyLimit = 8 << 20
+	sampleStride    = 32
 )
 
 // replySizes estimates from recent replies what one read costs, in bytes.
@@ -77,11 +78,46 @@ func (s *replySizes) observe(kind ReadKind, bytesPerRead int) {
 	estimate.Store(max(int64(bytesPerRead), estimate.Load()/4))
 }
 
-// nextBatch returns how many of reads make the next batch: at least one, all alike in batchability.
-func (l *Link) nextBatch(reads []Read) int {
+// samples holds the size of one value in each run of sampleStride reads.
+type samples []int64
+
+// around guesses a value's size from the samples on either side, since neighbours tend to be alike.
+func (s samples) around(index int) int64 {
+	if len(s) == 0 {
+		return 0
+	}
+	run := index / sampleStride
+	return max(s[run], s[min(run+1, len(s)-1)])
+}
+
+// sample looks ahead for large values. Recent replies give no warning of those, and
+// full batches of them in flight could exhaust the server's heap.
+func (l *Link) sample(ctx context.Context, reads []Read, multi bool) (samples, error) {
+	if len(reads) <= 2*sampleStride {
+		return nil, nil
+	}
+	var probes []Read
+	var runs []int
+	sizes := make(samples, (len(reads)+sampleStride-1)/sampleStride)
+	for run := range sizes {
+		among := reads[run*sampleStride : min((run+1)*sampleStride, len(reads))]
+		if i := slices.IndexFunc(among, func(read Read) bool { return read.Kind == ReadData }); i >= 0 {
+			probes, runs = append(probes, Read{Kind: ReadData, Path: among[i].Path}), append(runs, run)
+		}
+	}
+	return sizes, l.readBatches(ctx, probes, multi, nil, func(i int, node Node, _ error) error {
+		sizes[runs[i]] = int64(len(node.Data))
+		return nil
+	})
+}
+
+// nextBatch returns how many reads, from first on, make the next batch: at least one, all alike in batchability.
+func (l *Link) nextBatch(all []Read, first int, sizes samples) int {
 	var spent int64
+	reads := all[first:]
 	for i, read := range reads {
 		estimate, floor := l.sizes.estimate(read.Kind)
+		floor = max(floor, sizes.around(first+i))
 		// Paths count twice, which keeps a request under half of the default jute.maxbuffer.
 		spent += max(estimate.Load(), floor, int64(2*(len(l.address.Chroot)+len(read.Path))))
 		if i > 0 && (spent > batchBudget || read.batchable() != reads[0].batchable()) {
@@ -141,10 +177,18 @@ func (l *Link) ReadEach(ctx context.Context, reads []Read, visit Visit) error {
 			return err
 		}
 	}
+	sizes, err := l.sample(ctx, reads, multi)
+	if err != nil {
+		return err
+	}
+	return l.readBatches(ctx, reads, multi, sizes, visit)
+}
+
+func (l *Link) readBatches(ctx context.Context, reads []Read, multi bool, sizes samples, visit Visit) error {
 	var inFlight []*batch
 	for sent := 0; sent < len(reads) || len(inFlight) > 0; {
 		if sent < len(reads) && len(inFlight) < batchesInFlight {
-			count := l.nextBatch(reads[sent:])
+			count := l.nextBatch(reads, sent, sizes)
 			inFlight = append(inFlight, l.sendBatch(sent, reads[sent:sent+count], multi))
 			sent += count
 			continue
