@@ -50,13 +50,13 @@ func (w *treeWork) plant(ctx context.Context, job tree.Job, image *tree.Image, r
 func (w *treeWork) agreeOnPlan(ctx context.Context, job tree.Job, image *tree.Image, root string) (*tree.Plan, planSummary, error) {
 	call := w.call
 	summary := planSummary{Path: root, DryRun: call.Has("dry-run")}
-	plan, err := job.Plan(ctx, image, tree.Placement{Root: root, DefaultACL: call.Connection().DefaultACL, Prune: call.Has("prune")})
+	overwrite := call.Has("overwrite")
+	plan, err := job.Plan(ctx, image, tree.Placement{Root: root, DefaultACL: call.Connection().DefaultACL, Overwrite: overwrite, Prune: call.Has("prune")})
 	if err != nil {
 		return nil, summary, nothingWritten(ctx, err)
 	}
 	summary.Unchanged, summary.Unverified, summary.Spared = plan.Unchanged, plan.Unverified, plan.Spared
 	var conflict *plannedAction
-	overwrite := call.Has("overwrite")
 	for action := range plan.Actions() {
 		record := plannedAction{action.Verb, action.Path, action.Value, action.ACL}
 		switch action.Verb {

@@ -17,6 +17,8 @@ type Placement struct {
 	Root string
 	// DefaultACL goes on missing parents, and on new nodes if the image has no ACLs.
 	DefaultACL []session.ACL
+	// Overwrite also writes the values that we may write but not read, and so cannot compare.
+	Overwrite bool
 	// Prune deletes the nodes below Root that the image does not have.
 	Prune bool
 }
@@ -193,7 +195,8 @@ func (p *Plan) compareValue(i int, found session.Node, denied error) error {
 	t.exists = true
 	if denied != nil {
 		// If the final ACL would let us read, this node is not of an earlier run's making.
-		t.unverified = p.us.lacks(p.finalACL(i), acl.Read) != 0
+		lacking := p.us.lacks(p.finalACL(i), acl.Read|acl.Write)
+		t.unverified = lacking&acl.Read != 0 && !(p.Overwrite && lacking&acl.Write == 0)
 		t.newValue, t.version = !t.unverified, session.AnyVersion
 		return nil
 	}
@@ -223,6 +226,10 @@ func (p *Plan) compareACL(i int, found session.Node, denied error) error {
 	extra := without(found.ACL, final)
 	t.newACL = len(without(final, found.ACL)) > 0 || slices.ContainsFunc(extra, func(entry session.ACL) bool { return !p.us.isFoothold(entry) })
 	t.hasFoothold = !t.newACL && len(extra) > 0
+	// Such a foothold was for a value that the earlier run may not have come to.
+	if t.unverified && slices.ContainsFunc(extra, func(entry session.ACL) bool { return entry.Perms&acl.Write != 0 }) {
+		t.newValue, t.unverified = true, false
+	}
 	return nil
 }
 

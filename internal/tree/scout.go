@@ -122,6 +122,7 @@ func (s *scout) read(ctx context.Context, round []*entry) error {
 		if err != nil {
 			return err
 		}
+		s.namesOnly = !round[len(round)-1].hasStat
 	}
 	return s.readUntilFull(ctx, session.ReadNames, toList, func(e *entry, node session.Node) (bytes int) {
 		const perName = 24

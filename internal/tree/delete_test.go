@@ -1,0 +1,133 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"zksh/internal/session"
+)
+
+func TestDeleteCountsAndBatches(t *testing.T) {
+	f := newFixture(t)
+	f.make(nil, append(fan("/t", 10, 10, 30), "/t2")...)
+	before := f.proxy.Requests(opMulti)
+	deleted, err := f.Delete(t.Context(), "/t", BatchSteps)
+	check(t, err)
+	want(t, "deleted", deleted, 3111)
+	want(t, "transactions", f.proxy.Requests(opMulti)-before, 4)
+	want(t, "left", f.paths("/"), "/ /t2")
+}
+
+func TestDeleteCopesWithAnotherClient(t *testing.T) {
+	f := newFixture(t)
+	other := f.other()
+	f.make(nil, fan("/t", 20, 20)...)
+	added := 0
+	f.Progress = func(string, int) {
+		if added == 0 {
+			check(t, other.Session.Delete(t.Context(), "/t/n00018/n00003", session.AnyVersion))
+		}
+		if added++; added < 4 {
+			other.make(nil, fmt.Sprint("/t/n00019/late", added), fmt.Sprint("/t/n00019/late", added, "/deeper"))
+		}
+	}
+	f.Rate = 2000 // smaller rounds and batches
+	deleted, err := f.Delete(t.Context(), "/t", 10)
+	check(t, err)
+	want(t, "deleted", deleted, 421-1+6)
+	want(t, "root exists", f.exists("/t"), false)
+	f.wantProblems()
+}
+
+func TestDeleteSucceedsOnlyIfTheRootIsGone(t *testing.T) {
+	f := newFixture(t)
+	other := f.other()
+	f.make(nil, fan("/t", 50)...)
+	stopped := make(chan error, 1)
+	ctx, stop := context.WithCancel(t.Context())
+	go func() {
+		var err error
+		for err == nil {
+			_, err = other.Session.Create(ctx, session.NewNode{Path: "/t/more-", Sequential: true, ACL: session.OpenACL()})
+		}
+		stopped <- err
+	}()
+	_, err := f.Delete(t.Context(), "/t", BatchSteps)
+	stop()
+	<-stopped
+	if err != nil {
+		wantError(t, err, ErrRemains)
+		f.wantProblems("NotEmpty /t")
+	}
+	want(t, "root exists", f.exists("/t"), err != nil)
+}
+
+func TestDeleteNamesWhatStaysAndRemovesTheRest(t *testing.T) {
+	f := newFixture(t)
+	f.make(nil, fan("/t", 30, 50)...)
+	f.make(nil, "/t/n00003/n00007/kept", "/t/n00020/n00001/unseen")
+	f.setACL("/t/n00003/n00007", "world:anyone:ra")
+	f.setACL("/t/n00020/n00001", "world:anyone:a")
+	f.setACL("/t/n00021/n00001", "world:anyone:a") // unreadable, but a leaf
+	deleted, err := f.Delete(t.Context(), "/t", 100)
+	wantError(t, err, ErrRemains)
+	f.wantProblems("NoAuth /t/n00003/n00007/kept", "NoAuth /t/n00020/n00001")
+	want(t, "left", f.paths("/t"), "/t /t/n00003 /t/n00003/n00007 /t/n00003/n00007/kept /t/n00020 /t/n00020/n00001")
+	want(t, "deleted", deleted, 1531-5)
+}
+
+func TestInterruptedDeleteCountsExactly(t *testing.T) {
+	f := newFixture(t)
+	f.make(nil, fan("/t", 1000)...)
+	ctx, cancel := context.WithCancel(t.Context())
+	f.Progress = func(string, int) { cancel() }
+	deleted, err := f.Delete(ctx, "/t", 10)
+	wantError(t, err, context.Canceled)
+	left, countErr := f.Count(t.Context(), "/t")
+	check(t, countErr)
+	if !session.Uncertain(err) {
+		want(t, "deleted and left", deleted+left, 1001)
+	}
+	want(t, "stopped early", left > 900, true)
+}
+
+func TestDeleteDoesNotRepeatAWriteWhoseReplyWasLost(t *testing.T) {
+	f := newFixture(t)
+	f.make(nil, fan("/t", 5)...)
+	f.proxy.DropReply(opMulti)
+	_, err := f.Delete(t.Context(), "/t", BatchSteps)
+	want(t, "an unknown outcome", errors.Is(err, session.ConnectionLoss) && session.Uncertain(err), true)
+}
+
+func TestSetACLCannotLockItselfOut(t *testing.T) {
+	f, owner := newFixture(t), "owner:secret"
+	paths := fan("/t", 3, 3, 3)
+	f.make(nil, paths...)
+	reader := f.other(owner)
+	reader.make(nil, "/sample")
+	reader.setACL("/sample", "auth::cdrwa")
+	theirs := reader.aclOf("/sample")
+
+	changed, err := f.SetACL(t.Context(), "/t", list(theirs))
+	check(t, err)
+	want(t, "changed", changed, len(paths))
+	f.wantProblems()
+	for _, path := range paths {
+		want(t, path, reader.aclOf(path), theirs)
+	}
+}
+
+func TestSetACLGoesBelowWhatItOpens(t *testing.T) {
+	f := newFixture(t)
+	f.make(nil, "/t", "/t/closed", "/t/closed/below", "/t/foreign", "/t/foreign/below")
+	f.setACL("/t/closed/below", "world:anyone:a")
+	f.setACL("/t/closed", "world:anyone:a")
+	f.setACL("/t/foreign", "world:anyone:r")
+	changed, err := f.SetACL(t.Context(), "/t", list("world:anyone:ra"))
+	check(t, err)
+	want(t, "changed", changed, 4)
+	f.wantProblems("NoAuth /t/foreign")
+	want(t, "ACL", f.aclOf("/t/closed/below"), "world:anyone:ra")
+}
