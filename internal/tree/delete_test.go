@@ -110,7 +110,7 @@ func TestSetACLCannotLockItselfOut(t *testing.T) {
 	reader.setACL("/sample", "auth::cdrwa")
 	theirs := reader.aclOf("/sample")
 
-	changed, err := f.SetACL(t.Context(), "/t", list(theirs))
+	changed, err := f.SetACL(t.Context(), "/t", list(theirs), session.AnyVersion)
 	check(t, err)
 	want(t, "changed", changed, len(paths))
 	f.wantProblems()
@@ -125,7 +125,7 @@ func TestSetACLGoesBelowWhatItOpens(t *testing.T) {
 	f.setACL("/t/closed/below", "world:anyone:a")
 	f.setACL("/t/closed", "world:anyone:a")
 	f.setACL("/t/foreign", "world:anyone:r")
-	changed, err := f.SetACL(t.Context(), "/t", list("world:anyone:ra"))
+	changed, err := f.SetACL(t.Context(), "/t", list("world:anyone:ra"), session.AnyVersion)
 	check(t, err)
 	want(t, "changed", changed, 4)
 	f.wantProblems("NoAuth /t/foreign")

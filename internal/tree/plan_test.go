@@ -97,7 +97,7 @@ func TestWhatTheServerWouldRefuseIsFoundBeforeTheFirstWrite(t *testing.T) {
 func closedTree(owner *fixture) (image *Image, paths []string, closed string) {
 	paths = fan("/source", 6, 6, 6)
 	owner.make(nil, paths...)
-	_, err := owner.SetACL(owner.t.Context(), "/source", list("auth::cdrwa"))
+	_, err := owner.SetACL(owner.t.Context(), "/source", list("auth::cdrwa"), session.AnyVersion)
 	check(owner.t, err)
 	return owner.load("/source"), paths, owner.aclOf("/source")
 }
