@@ -63,6 +63,7 @@ var exitStatuses = [][2]string{
 var environmentVariables = [][2]string{
 	{"ZKSH_SERVER", "the default for -server"},
 	{"ZKSH_AUTH", "credentials, as for --auth"},
+	{"ZKSH_KEY_PASSWORD", "the password of an encrypted --tls-key"},
 	{"CLIENT_JVMFLAGS, JVMFLAGS", "zkCli's Java properties, such as the one that names a JAAS file"},
 	{"NO_COLOR", "turns colour off"},
 	{"ZOOKEEPER_HOME, JAVA_HOME", "where --sandbox finds ZooKeeper and Java, if not in Debian's places"},

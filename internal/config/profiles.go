@@ -176,12 +176,14 @@ func (r *profileReader) readProfile(name string, profile toml.Primitive) error {
 		return err
 	case len(settings.Session.Address.Hosts) == 0 && len(settings.Exhibitors) == 0:
 		return r.refuse(profile, "the profile %s has no hosts", name)
-	case settings.Chroot != "" && settings.Session.Address.Chroot != "":
+	case r.meta.IsDefined("profiles", name, "chroot") && slices.ContainsFunc(r.byName[name], hostsWithChroot):
 		return r.refuse(profile, "the profile %s has a chroot both in hosts and on its own", name)
 	}
 	r.sawCredential = r.sawCredential || len(settings.Session.Credentials) > 0
 	return nil
 }
+
+func hostsWithChroot(a Assignment) bool { return a.Key == "hosts" && strings.Contains(a.Value, "/") }
 
 func (r *profileReader) assignments(key string, given any) ([]Assignment, error) {
 	options := slices.DeleteFunc(Options(), func(o Option) bool { return o.Key == "" })

@@ -35,7 +35,6 @@ func (s Settings) Resolve(getenv func(string) string) (config session.Config, wa
 	if r.FollowConfig && r.Session.TLS != nil {
 		return session.Config{}, nil, errors.New("--follow-config cannot be used with TLS: the configuration names the plain-text ports")
 	}
-	r.Session.Address.Chroot = r.Chroot + r.Session.Address.Chroot
 	return r.Session, r.warnings, nil
 }
 

@@ -21,9 +21,7 @@ import (
 // Settings describe a connection. The files that they name are read by Resolve.
 type Settings struct {
 	// Session lacks what comes from files and the environment.
-	Session session.Config
-	// Chroot comes before any that the host list has.
-	Chroot        string
+	Session       session.Config
 	Exhibitors    discovery.Exhibitors
 	ExhibitorPoll time.Duration
 	FollowConfig  bool
@@ -137,10 +135,9 @@ func (s *Settings) SetHosts(text string) (err error) {
 }
 
 func (s *Settings) setChroot(text string) error {
-	if text == zpath.Root {
-		return nil
+	if text != zpath.Root {
+		s.Session.Address.Chroot = text
 	}
-	s.Chroot = text
 	return zpath.Validate(text)
 }
 
