@@ -113,7 +113,8 @@ func runSetACL(ctx context.Context, call *command.Call) error {
 // guardACL asks, at the prompt, before a list is written that we could not change back.
 func guardACL(ctx context.Context, call *command.Call, subject string, list []session.ACL) error {
 	if slices.ContainsFunc(list, acl.HasPlainPassword) {
-		call.Out.Warn("A digest entry takes a hash, not a password, so nobody will match this one. After addauth, auth::PERMS writes the hash for you.")
+		call.Out.Warn("A digest entry takes a hash, not a password, so nobody will match this one.")
+		call.Out.Warn("After addauth, auth::PERMS writes the hash for you.")
 	}
 	if !call.Asks() {
 		return nil

@@ -71,6 +71,9 @@ func Letters(perms int32) string {
 
 // Words names permissions, such as "read, write".
 func Words(perms int32) string {
+	if perms == All {
+		return "everything"
+	}
 	var words []string
 	for _, known := range letters {
 		if perms&known.bit != 0 {

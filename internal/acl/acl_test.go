@@ -133,8 +133,8 @@ func TestGranted(t *testing.T) {
 		}
 	}
 	super := Holder{Identities: []session.Identity{{Scheme: "super"}}}
-	if got := Words(super.Granted(mustParse(t, "sasl:other:r"))); got != "create, delete, read, write, admin" {
-		t.Errorf("the superuser may %s", got)
+	if got := Letters(super.Granted(mustParse(t, "sasl:other:r"))); got != "cdrwa" {
+		t.Errorf("the superuser has %s", got)
 	}
 }
 

@@ -38,6 +38,7 @@ func TestOneCommand(t *testing.T) {
 		{0, []string{"set", "/T", "two 'quoted'\nlines, größe"}},
 		{0, []string{"create", "-s", "/T/n-", ""}},
 		{0, []string{"listquota", "/T"}},
+		{0, []string{"-timeout", "20000", "-r", "-waitforconnection", "ls", "-s", "/T"}},
 		{1, []string{"get", "/T/missing"}},
 		{1, []string{"set", "/T"}},
 		{1, []string{"get", "-z", "/T"}},
@@ -71,6 +72,7 @@ var (
 		}},
 		"persistent": {writes, writes, reads, trees, {
 			"addWatch -m PERSISTENT {/T|/T/b|/T/b/a}", "addWatch -m PERSISTENT_RECURSIVE {/T/a|/T/a/b}", "removewatches PATH",
+			"{get|ls|stat} -w /T/{a/a|a/b/c|b/10}",
 		}},
 		"access": {writes, writes, reads, {
 			"create PATH DATA ACL", "setAcl {||-s|-v 0} PATH ACL", "setAcl PATH world:anyone:cdrwa", "addauth digest {ops:tulip|ops:wrong}", "whoami", "connect",

@@ -170,11 +170,13 @@ func script(t *testing.T, lines []string) string {
 	// As it quits, zkCli may report the end of its own ephemeral nodes. The last line stays last for its status.
 	lines = slices.Insert(lines, len(lines)-1, "printwatches off")
 	var text strings.Builder
+	closed := false
 	for _, line := range lines {
-		if strings.HasPrefix(line, "printwatches ") || line == "connect" {
+		if strings.HasPrefix(line, "printwatches ") || line == "connect" && !closed {
 			text.WriteString("sync /\n")
 		}
 		text.WriteString(line + "\n")
+		closed = line == "close"
 	}
 	return text.String() + "quit\n"
 }
