@@ -99,7 +99,6 @@ func runSetACL(ctx context.Context, call *command.Call) error {
 	if err := guardACL(ctx, call, subject, list); err != nil {
 		return err
 	}
-	defer call.Watches().Reread() // a server sends no event when a node comes into view or leaves it
 	if call.Has("R") {
 		return explainInvalidACL(setACLRecursively(ctx, call, path, list), list)
 	}
@@ -118,6 +117,9 @@ func guardACL(ctx context.Context, call *command.Call, subject string, list []se
 	}
 	if !call.Asks() {
 		return nil
+	}
+	if err := call.Session().CheckWritable(call.Path(0)); err != nil {
+		return err
 	}
 	us := acl.Holder{Credentials: call.Session().Credentials()}
 	if us.Granted(list)&acl.Admin != 0 {

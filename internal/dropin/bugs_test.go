@@ -167,3 +167,23 @@ func TestExpiryIsFollowedByANewSession(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAddWatchReportsWhatChangedWithoutAConnection(t *testing.T) {
+	s := newTree(t, "create /a", "create /b")
+	proxy := zktest.NewProxy(t, zktest.Server(t))
+	p := s.Start("-server", proxy.Addr()+s.Root)
+	p.Send("addWatch /a\naddWatch /b\nsync /")
+	p.WaitFor("Sync is OK")
+	proxy.Refuse()
+	p.WaitFor("The watch on /a has a gap")
+	p.Send("removewatches /b")
+	p.WaitFor("PersistentWatchRemoved")
+	s.prints("create /a/new\ncreate /b/new", "")
+	proxy.Heal()
+	p.WaitFor("/a/new")
+	p.Send("quit")
+	want := "Sync is OK\n" + watcher("PersistentWatchRemoved", "/b") + watcher("NodeCreated", "/a/new")
+	if got := p.Wait(); got.Stdout != want {
+		t.Errorf("got %+v", got)
+	}
+}
