@@ -13,7 +13,7 @@ var layers = [][]string{
 	{"shell"},
 	{"commands", "completion", "watchview"},
 	{"command"},
-	{"lock", "hook", "config"},
+	{"lock", "child", "hook", "config"},
 	{"watch", "tree", "ensemble", "quota", "discovery", "sasl"},
 	{"acl"},
 	{"session"},
