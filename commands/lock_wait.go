@@ -34,17 +34,18 @@ func readStanding(ctx context.Context, call *command.Call, claim *lock.Claim) st
 	status := claim.Status()
 	queue, err := lock.Inspect(ctx, call.Session(), status.Path)
 	index := slices.IndexFunc(queue.Contenders, func(c lock.Contender) bool { return c.Name == status.Name() })
-	if err != nil || index < 0 || queue.Contenders[index].Holder {
+	if err != nil || index < 0 {
 		return standing{}
 	}
 	s := standing{place: index + 1, of: len(queue.Contenders)}
 	switch holders := queue.Holders(); {
+	case len(queue.Obstacles) > 0:
+		s.blocker = "blocked by the stray child " + value.Escape(queue.Obstacles[0])
+	case queue.Contenders[index].Holder: // since a moment ago
 	case len(holders) > 1:
 		s.blocker = fmt.Sprintf("held by %s and %d more", nameContender(holders[0]), len(holders)-1)
 	case len(holders) == 1:
 		s.blocker = "held by " + nameContender(holders[0])
-	case len(queue.Obstacles) > 0:
-		s.blocker = "blocked by the stray child " + value.Escape(queue.Obstacles[0])
 	}
 	return s
 }

@@ -61,6 +61,7 @@ type contenderRecord struct {
 	Data     *string         `json:"data"`
 	Encoding output.Encoding `json:"encoding"`
 	Client   string          `json:"client,omitempty"`
+	Unsure   bool            `json:"unsure,omitempty"`
 
 	data []byte
 }
@@ -68,7 +69,7 @@ type contenderRecord struct {
 func (b *addressBook) record(q lock.Queue, c lock.Contender) contenderRecord {
 	encoding := output.EncodingFor(c.Data)
 	record := contenderRecord{
-		Path: q.Path, Node: c.Name, Holder: c.Holder, Kind: c.Kind, Recipe: c.Recipe,
+		Path: q.Path, Node: c.Name, Holder: c.Holder, Unsure: c.Unsure, Kind: c.Kind, Recipe: c.Recipe,
 		Data: encoding.Encode(c.Data), Encoding: encoding, Client: b.bySession[c.Stat.EphemeralOwner], data: c.Data,
 	}
 	if !c.Unreadable {
@@ -78,7 +79,10 @@ func (b *addressBook) record(q lock.Queue, c lock.Contender) contenderRecord {
 }
 
 func (c contenderRecord) role() output.Cell {
-	if c.Holder {
+	switch {
+	case c.Unsure:
+		return output.Cell{Text: "holder?", Style: output.Caution}
+	case c.Holder:
 		return output.Cell{Text: "holder", Style: output.Good}
 	}
 	return output.Cell{Text: "waiter"}
@@ -171,6 +175,9 @@ func (v queueView) show(out output.Printer) error {
 	if len(v.queue.Obstacles) > 0 {
 		out.Warn(obstacleWarning(v.queue))
 	}
+	if slices.ContainsFunc(v.contenders, func(c contenderRecord) bool { return c.Unsure }) {
+		out.Warn(`"holder?" is older than the stray, and holds only if its turn had come by then.`)
+	}
 	if v.queue.Mixed {
 		out.Warn("The recipes at " + v.Path + " do not all see each other, so each may believe that it holds the lock.")
 	}
@@ -181,7 +188,7 @@ func (v queueView) show(out output.Printer) error {
 }
 
 func obstacleWarning(q lock.Queue) string {
-	message := "The stray child " + value.Escape(zpath.Child(q.Path, q.Obstacles[0])) + " blocks the queue: Curator waits until it is deleted."
+	message := "The stray child " + value.Escape(zpath.Child(q.Path, q.Obstacles[0])) + " blocks the queue until it is deleted."
 	if more := len(q.Obstacles) - 1; more > 0 {
 		message += fmt.Sprintf(" It is one of %d.", more+1)
 	}

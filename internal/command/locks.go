@@ -30,6 +30,8 @@ func ExplainLock(err error) error {
 		failure.Status, failure.Stops = StatusLockLost, true
 	case lock.SessionExpired:
 		failure.Status = StatusUnavailable
+	case lock.HeldOtherwise:
+		failure.Hint = "Unlock it first, or give the same flags to count it up."
 	case lock.SequenceOverflow:
 		failure.Hint = "Delete that node while nobody uses the lock: the counter starts afresh with a new one."
 	case lock.OtherRecipe:

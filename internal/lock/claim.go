@@ -236,7 +236,7 @@ func (c *Claim) reenter(form Form) (again bool, err error) {
 	case s.State == Lost || s.State == Releasing:
 		return false, nil
 	case s.Form != form:
-		return false, problem(HeldOtherwise, s.Path, "We have %s already, as a %s lock of the recipe %s; unlock it first", s.Path, s.Kind, s.Recipe)
+		return false, problem(HeldOtherwise, s.Path, "We have %s already, as %s (%s)", s.Path, s.Kind, s.Recipe)
 	}
 	c.status.Count++
 	return true, nil

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"zksh/internal/session"
@@ -21,10 +22,15 @@ type Contender struct {
 	// Name is the node's path from the lock's: its name, after a folder in a semaphore.
 	Name   string
 	Holder bool
+	// Unsure marks a holder that waits for ever instead, if its turn had not come before a stray did.
+	Unsure bool
 	Data   []byte
 	// Stat is zero, and Data nil, if Unreadable.
 	Stat       session.Stat
 	Unreadable bool
+
+	// obstructed means that only strays stand before it.
+	obstructed bool
 }
 
 // Queue is a lock as one look found it.
@@ -132,6 +138,9 @@ func inspectAll(ctx context.Context, s *session.Session, listings []listing) ([]
 	queues := make([]Queue, len(listings))
 	for i, l := range listings {
 		queues[i] = l.queue(nodes)
+		if err := queues[i].dateObstacles(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	return queues, nil
 }
@@ -156,29 +165,62 @@ func (l listing) queue(nodes map[string]Contender) Queue {
 			families = []Recipe{CuratorMutex} // for what would be in its way
 		}
 		for _, family := range families {
-			arranged := arrange(family, children)
-			for i, holds := range arranged.holders() {
-				if e := arranged[i]; !e.stray() {
-					contender := nodes[zpath.Child(l.path, folder+e.name)]
-					contender.Form, contender.Name, contender.Holder = e.Form, folder+e.name, holds || e.Kind == Lease
-					if folder == mutexFolder+"/" {
-						contender.Form, contender.Holder = Form{CuratorSemaphore, Lease}, false
-					}
-					if folder != mutexFolder+"/" || !holds || !q.demoteLeaseOf(contender) {
-						q.Contenders = append(q.Contenders, contender)
-					}
-					q.Overflowed = q.Overflowed || e.overflowed()
-				}
-			}
-			for _, name := range arranged.obstacles() {
-				if !slices.Contains(q.Obstacles, folder+name) {
-					q.Obstacles = append(q.Obstacles, folder+name)
-				}
-			}
+			q.add(folder, arrange(family, children), nodes)
 		}
 	}
+	slices.Sort(q.Obstacles)
+	q.Obstacles = slices.Compact(q.Obstacles)
 	q.Mixed = slices.ContainsFunc(q.Contenders, func(c Contender) bool { return c.Recipe.family() != q.Contenders[0].Recipe.family() })
 	return q
+}
+
+func (q *Queue) add(folder string, arranged line, nodes map[string]Contender) {
+	for _, name := range arranged.obstacles() {
+		q.Obstacles = append(q.Obstacles, folder+name)
+	}
+	holds := arranged.holders()
+	butForStrays := slices.DeleteFunc(slices.Clone(arranged), entry.stray).holders()
+	for i, e := range arranged {
+		if e.stray() {
+			continue
+		}
+		first := butForStrays[0]
+		butForStrays = butForStrays[1:]
+		q.Overflowed = q.Overflowed || e.overflowed()
+		contender := nodes[zpath.Child(q.Path, folder+e.name)]
+		contender.Form, contender.Name = e.Form, folder+e.name
+		if folder != mutexFolder+"/" {
+			contender.Holder, contender.obstructed = holds[i] || e.Kind == Lease, first && !holds[i]
+		} else if contender.Form = (Form{CuratorSemaphore, Lease}); first && q.demoteLeaseOf(contender) {
+			continue // that lease stands for it
+		}
+		q.Contenders = append(q.Contenders, contender)
+	}
+}
+
+// dateObstacles finds the contenders that are older than every stray in their way.
+// A holder does not look at the queue again, so a stray that comes later takes nothing from it.
+func (q *Queue) dateObstacles(ctx context.Context, s *session.Session) error {
+	if !slices.ContainsFunc(q.Contenders, func(c Contender) bool { return c.obstructed }) {
+		return nil
+	}
+	reads := make([]session.Read, len(q.Obstacles))
+	for i, name := range q.Obstacles {
+		reads[i] = session.Read{Kind: session.ReadStat, Path: zpath.Child(q.Path, name)}
+	}
+	oldest := int64(math.MaxInt64)
+	err := s.ReadEach(ctx, reads, func(_ int, node session.Node, err error) error {
+		if err == nil {
+			oldest = min(oldest, node.Stat.Czxid)
+		}
+		return nil
+	})
+	for i := range q.Contenders {
+		if c := &q.Contenders[i]; c.obstructed && c.Stat.Czxid < oldest {
+			c.Holder, c.Unsure = true, true
+		}
+	}
+	return err
 }
 
 // demoteLeaseOf marks as waiting the lease that the holder of a semaphore's mutex has made.
