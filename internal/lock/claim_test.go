@@ -211,6 +211,20 @@ func TestTheLeaseEndsBeforeTheNextHolderStarts(t *testing.T) {
 	}
 }
 
+func TestAHolderLeavesASilentServerInTime(t *testing.T) {
+	t.Parallel()
+	first, second := zktest.NewProxy(t, zktest.Server(t)), zktest.NewProxy(t, zktest.Server(t))
+	second.Refuse()
+	c := connect(t, first.Addr()+","+second.Addr(), 10*time.Second)
+	claim := c.enqueue(mutex, zktest.Root(t), Held)
+	// The lease of a new session is longer than the steady one.
+	zktest.Eventually(t, "renewals", func() bool { return first.Requests(opMulti) >= 3 })
+	second.Heal()
+	first.Mute()
+	c.awaitNews(Doubted)
+	must(t, claim.Wait(bounded(t)))
+}
+
 // A lease can end with the session alive. The node must then not block everybody for good.
 func TestTheNodeOfALapsedLeaseIsRemoved(t *testing.T) {
 	t.Parallel()

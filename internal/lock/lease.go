@@ -87,6 +87,7 @@ func (c *Claim) renew() error {
 		if _, err := c.session.Pin(c.active); err != nil {
 			return err
 		}
+		defer c.leaveSilentServer().Stop()
 		sent := time.Now()
 		switch _, err := c.session.Multi(c.active, check); {
 		case errors.Is(err, session.NoNode):
@@ -97,6 +98,17 @@ func (c *Claim) renew() error {
 		}
 		c.confirmed(sent)
 		return nil
+	})
+}
+
+// leaveSilentServer gives a renewal half of what is left of the lease, and another server the rest.
+// The session by itself would notice a server that has lost power only after the lease had ended.
+func (c *Claim) leaveSilentServer() *time.Timer {
+	link, lease := c.session.Status().Link, c.currentLease()
+	return time.AfterFunc(max(time.Until(lease.end())/2, lease.interval()), func() {
+		if link != nil {
+			link.Leave(errors.New("the renewal of a lock got no answer"))
+		}
 	})
 }
 
