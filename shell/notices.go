@@ -26,7 +26,7 @@ func (s *shell) announceStates(connection *command.Connection, timeoutChosen boo
 			s.Announce(output.Notice{Kind: status.State.String(), Message: message, Style: style})
 		}
 		if status.Timeout != previous.Timeout && status.Timeout != asked.Truncate(time.Millisecond) && (timeoutChosen || s.env.Interactive) {
-			s.warn(fmt.Sprintf("%s granted a session timeout of %v, not the %v that we asked for.", status.Server, status.Timeout, asked))
+			s.warn(fmt.Sprintf("%s granted a session timeout of %v; we asked for %v.", status.Server, status.Timeout, asked))
 		}
 		previous = status
 		s.refreshPrompt()
@@ -58,7 +58,7 @@ func describeState(previous, status session.Status) (output.Style, string) {
 		return output.Bad, fmt.Sprintf("Session %v expired: %v.%s", output.Hex(status.ID), status.Cause, describeEphemerals(status.Ephemerals))
 	case session.Closed:
 		if status.Cause != nil {
-			return output.Bad, command.Explain(status.Cause).Hint + " Use connect to try again."
+			return output.Bad, command.Explain(status.Cause).Hint + " Use connect to try again." + describeEphemerals(status.Ephemerals)
 		}
 	}
 	return output.Normal, ""

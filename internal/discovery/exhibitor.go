@@ -74,12 +74,7 @@ func (e Exhibitors) Hosts(ctx context.Context) ([]string, error) {
 // hosts join the last list. tell hears of each change, and of the first of a run of failures.
 func (e Exhibitors) Poll(s *session.Session, backup []string, every time.Duration, tell func(hosts []string, err error)) {
 	known, failing := s.Config().Address.Hosts, false
-	instances := e
-	if !slices.Equal(known, backup) {
-		instances = e.withMembers(known)
-	} else {
-		failing = true
-	}
+	instances := e.withMembers(known)
 	for {
 		select {
 		case <-s.Life().Done():

@@ -38,7 +38,7 @@ func (k *Kerberos) signOn() (signedOn *client.Client, err error) {
 func (k *Kerberos) fromCache() (*client.Client, error) {
 	cache, err := readCache(k.TicketCache)
 	if err != nil {
-		return nil, fmt.Errorf("%w; run kinit", err)
+		return nil, fmt.Errorf("%w, then run kinit", err)
 	}
 	realm := cache.GetClientRealm()
 	owner := cache.GetClientPrincipalName().PrincipalNameString()
@@ -63,7 +63,7 @@ func readCache(name string) (cache *credentials.CCache, err error) {
 	} else if kind != "FILE" {
 		return nil, fmt.Errorf("the ticket cache %s is not a file: set KRB5CCNAME to one", name)
 	}
-	damaged := fmt.Errorf("%s is not a ticket cache", file)
+	damaged := fmt.Errorf("%s is not a ticket cache: check KRB5CCNAME", file)
 	defer func() {
 		// The library indexes past the end of a short file.
 		if recover() != nil {
@@ -72,7 +72,7 @@ func readCache(name string) (cache *credentials.CCache, err error) {
 	}()
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return nil, fmt.Errorf("no ticket cache: %w", err)
+		return nil, fmt.Errorf("cannot read the ticket cache (%w): check KRB5CCNAME", err)
 	}
 	if cache = new(credentials.CCache); cache.Unmarshal(data) != nil {
 		return nil, damaged

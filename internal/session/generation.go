@@ -127,7 +127,9 @@ func (g *generation) giveUp(cause error) {
 	case g.alive.Err() != nil:
 		return
 	case refusedForGood(cause):
-		s.announce(func(status *Status) { status.State, status.Cause = Closed, cause })
+		s.announce(func(status *Status) {
+			status.State, status.Cause, status.Ephemerals = Closed, cause, g.ephemerals.list()
+		})
 		return
 	}
 	g.end()

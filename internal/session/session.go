@@ -177,7 +177,7 @@ func (s *Session) Close() error {
 	s.mu.Unlock()
 
 	link := s.Status().Link
-	owned := len(current.ephemerals.list()) > 0
+	owned := s.life.Err() == nil && len(current.ephemerals.list()) > 0
 	if link == nil && owned {
 		link, _ = s.await(ctx, "", current)
 	}

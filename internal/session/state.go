@@ -33,7 +33,7 @@ type Status struct {
 	Server  string
 	ID      int64
 	Timeout time.Duration
-	// Ephemerals lists, in the state Lost, the ephemeral nodes that the session had made.
+	// Ephemerals lists, when the state is Lost or Closed with a Cause, the ephemeral nodes that the session had made.
 	Ephemerals []string
 }
 
