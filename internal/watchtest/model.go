@@ -11,6 +11,7 @@ import (
 type Record struct {
 	Event      string
 	Path       string
+	Watch      int
 	Exists     *bool
 	Unreadable bool
 	Version    *int32
@@ -54,13 +55,26 @@ func Replay(stream string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Nodes: map[string]Node{}, Writes: map[string]int{}}
+	m := NewModel()
 	for i, record := range records {
-		if problem := m.apply(record); problem != "" {
-			return nil, fmt.Errorf("record %d, %s %s: %s", i+1, record.Event, record.Path, problem)
+		if err := m.Apply(record); err != nil {
+			return nil, fmt.Errorf("record %d, %w", i+1, err)
 		}
 	}
 	return m, nil
+}
+
+// NewModel returns the model of a stream without records.
+func NewModel() *Model { return &Model{Nodes: map[string]Node{}, Writes: map[string]int{}} }
+
+// Apply takes the next record, or says why it does not follow from those before it.
+func (m *Model) Apply(r Record) error { return r.blame(m.apply(r)) }
+
+func (r Record) blame(problem string) error {
+	if problem == "" {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %s", r.Event, r.Path, problem)
 }
 
 func (m *Model) apply(r Record) (problem string) {
