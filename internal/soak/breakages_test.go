@@ -1,0 +1,64 @@
+//go:build unix
+
+package soak
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// breakage is a bug that a soak must find: one edit to a copy of a file under internal.
+type breakage struct {
+	name, file, right, wrong string
+	verdict                  verdict
+}
+
+var breakages = []breakage{
+	{
+		name: "lease renewed by a read", file: "lock/lease.go", verdict: overlapped,
+		right: "c.session.Multi(c.active, check)", wrong: "c.session.Stat(c.active, check[0].Node.Path)",
+	},
+	{
+		name: "watches not armed again", file: "watch/explore.go", verdict: misreported,
+		right: "if err := l.arm(ctx, p, watches); err != nil {",
+		wrong: "for _, w := range watches { p.armed[w.root] = w.mode() }; if err := l.arm(ctx, p, watches); err != nil {",
+	},
+	{
+		name: "gaps not reported", file: "watch/notify.go", verdict: misreported,
+		right: "w.gapAt = now", wrong: "_ = now",
+	},
+	{
+		name: "lost create sent again", file: "lock/node.go", verdict: hung,
+		right: "c.unsure = session.Uncertain(err)", wrong: "",
+	},
+	{
+		name: "goroutine kept per claim", file: "lock/claim.go", verdict: grew,
+		right: "defer c.detach()", wrong: "",
+	},
+	{
+		name: "memory kept per connection", file: "watch/notify.go", verdict: grew,
+		right: "func (l *lane) onStatus(status session.Status) {",
+		wrong: "var kept []*session.Link; func (l *lane) onStatus(status session.Status) { defer func() { l.mu.Lock(); kept = append(kept, status.Link); l.mu.Unlock() }()",
+	},
+}
+
+// source returns the file's path and its text with the bug.
+func (b breakage) source(t *testing.T) (path, broken string) {
+	path, err := filepath.Abs(filepath.Join("..", b.file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil || strings.Count(string(text), b.right) != 1 {
+		t.Fatalf("bring the breakage %q up to date: %s must have %q once (%v)", b.name, b.file, b.right, err)
+	}
+	return path, strings.Replace(string(text), b.right, b.wrong, 1)
+}
+
+func TestBreakagesStillApply(t *testing.T) {
+	for _, b := range breakages {
+		b.source(t)
+	}
+}

@@ -1,0 +1,3 @@
+// Package soak holds a test that runs zksh's watches and locks on three real servers under
+// seeded faults, and checks what they did. docs/soak.md describes it.
+package soak
