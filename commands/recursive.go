@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,13 +33,21 @@ func listRecursively(ctx context.Context, call *command.Call, root string) error
 }
 
 func (w *treeWork) list(path string, children []string, isRoot bool) error {
-	if len(children) == 0 {
-		if !isRoot && !w.call.Out.JSON {
-			return nil
-		}
-		children = []string{}
+	emit := func(children []string) error {
+		return w.emit(subtreeListing{path, children, isRoot}, (len(children)+1)*(len(path)+1))
 	}
-	return w.emit(subtreeListing{path, children, isRoot}, (len(children)+1)*(len(path)+1))
+	if w.call.Out.JSON || isRoot && len(children) == 0 {
+		return emit(append([]string{}, children...))
+	}
+	// In pieces, so that a million children are not all spelled out in memory at once.
+	const piece = 1024
+	for some := range slices.Chunk(children, piece) {
+		if err := emit(some); err != nil {
+			return err
+		}
+		isRoot = false
+	}
+	return nil
 }
 
 type subtreeListing struct {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,13 +101,12 @@ func bareMultiReadLoop(b *testing.B, server, root string, want int) run {
 		batches := slices.Collect(slices.Chunk(level, 1000))
 		found, level = found+len(level), nil
 		bare.run(len(batches), func(i int) wire.Request { return wire.MultiRead(batches[i]) }, func(i int, reply wire.Reply) {
-			nodes, err := reply.Nodes(len(batches[i]))
-			must(b, err)
-			for j, node := range nodes {
+			must(b, reply.EachNode(len(batches[i]), func(j int, node wire.Node) error {
 				for _, name := range node.Children {
 					level = append(level, wire.ReadItem{Op: wire.OpGetChildren, Path: batches[i][j].Path + "/" + name})
 				}
-			}
+				return nil
+			}))
 		})
 	}
 	bare.close()
@@ -231,12 +231,13 @@ func BenchmarkTreeOfAMillion(b *testing.B) {
 		if command[0] == "export" {
 			times = 1
 		}
+		name := strings.TrimSuffix(strings.Join(command, " "), " -l 789")
 		on := func(root string) run {
 			return medianRun(times, func() run { return measure(b, zksh(b, server, append(command, root)...)) })
 		}
 		million, tenth := on("/million"), on("/tenth")
 		// Ten times the nodes, and half as much again for the server's caches and collector.
-		reportWithin(command[0]+", 1,001,001 nodes", run{elapsed: million.elapsed}, "100,101 nodes", tenth.elapsed, 15)
-		reportMemory(command[0]+", 1,001,001 nodes, peak memory", million, 200)
+		reportWithin(name+", 1,001,001 nodes", run{elapsed: million.elapsed}, "100,101 nodes", tenth.elapsed, 15)
+		reportMemory(name+", 1,001,001 nodes, peak memory", million, 200)
 	}
 }

@@ -267,24 +267,17 @@ func (l *Link) finishBatch(ctx context.Context, b *batch, visit Visit) error {
 	if (b.multi || b.limited) && slices.ContainsFunc(b.replies, func(reply wire.Reply) bool { return Code(reply.Code) == ReplyTooLarge }) {
 		return l.readSingly(ctx, b, visit)
 	}
-	nodes, err := l.decodeBatch(b)
-	if err != nil {
-		return err
-	}
-	for i, node := range nodes {
+	return l.decodeBatch(b, func(i int, node wire.Node) error {
 		err := codeError(node.Code, b.reads[i].Path)
-		if Unreachable(err) {
+		if err != nil && Unreachable(err) {
 			return l.explain(err)
 		}
 		slices.Sort(node.Children)
-		if err := visit(b.first+i, Node{Data: node.Data, Children: node.Children, ACL: node.ACL, Stat: node.Stat}, err); err != nil {
-			return err
-		}
-	}
-	return nil
+		return visit(b.first+i, Node{Data: node.Data, Children: node.Children, ACL: node.ACL, Stat: node.Stat}, err)
+	})
 }
 
-func (l *Link) decodeBatch(b *batch) ([]wire.Node, error) {
+func (l *Link) decodeBatch(b *batch, visit func(int, wire.Node) error) error {
 	size := 0
 	for _, reply := range b.replies {
 		size += reply.Size()
@@ -292,18 +285,20 @@ func (l *Link) decodeBatch(b *batch) ([]wire.Node, error) {
 	l.sizes.observe(b.reads[0].Kind, size/len(b.reads))
 	if b.multi {
 		if err := codeError(b.replies[0].Code, b.reads[0].Path); err != nil {
-			return nil, l.explain(err)
+			return l.explain(err)
 		}
-		return b.replies[0].Nodes(len(b.reads))
+		return b.replies[0].EachNode(len(b.reads), visit)
 	}
-	nodes := make([]wire.Node, len(b.reads))
 	for i, reply := range b.replies {
-		var err error
-		if nodes[i], err = reply.Node(wire.Op(b.reads[i].Kind)); err != nil {
-			return nil, err
+		node, err := reply.Node(wire.Op(b.reads[i].Kind))
+		if err == nil {
+			err = visit(i, node)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return nodes, nil
+	return nil
 }
 
 // readSingly repeats a batch whose reply was too large, a few reads at a time.

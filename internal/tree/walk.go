@@ -46,6 +46,7 @@ type Scope struct {
 
 // Walk visits the nodes depth first: each before its children, and those in order of name.
 // Nodes that vanish meanwhile are passed over; a missing root is the error NoNode.
+// visit may keep a Node's fields, but not the Node.
 func (j Job) Walk(ctx context.Context, scope Scope, visit func(*Node) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	runs := make(chan []*entry, 1)
@@ -75,15 +76,19 @@ type walker struct {
 	scope   Scope
 	visit   func(*Node) error
 	visited int
-	// cut is the latest node that turned out to be gone or unreadable after its children were read.
-	cut *entry
+	// cut is the latest node that turned out to be gone or unreadable, which may be after its children were read.
+	cut  *entry
+	node Node
 }
 
 func (w *walker) complete(ctx context.Context, run []*entry) error {
+	acls := map[*entry][]session.ACL{}
 	if w.scope.Detail == ACLs {
-		lacking := filter(run, func(e *entry) bool { return e.Err == nil })
+		lacking := filter(run, func(e *entry) bool { return !e.failed() })
 		err := w.Session.ReadEach(ctx, readsOf(session.ReadACL, lacking), func(i int, node session.Node, err error) error {
-			lacking[i].ACL, lacking[i].Err = node.ACL, err
+			if acls[lacking[i]] = node.ACL; err != nil {
+				lacking[i].found = &finding{err: err}
+			}
 			w.Progress("read", w.visited+i)
 			return nil
 		})
@@ -92,11 +97,11 @@ func (w *walker) complete(ctx context.Context, run []*entry) error {
 		}
 	}
 	// Each value is visited as it arrives, so that large ones never pile up.
-	lacking := filter(run, func(e *entry) bool { return w.scope.Detail > Names && e.Err == nil && !e.hasStat })
+	lacking := filter(run, func(e *entry) bool { return w.scope.Detail > Names && e.found == nil })
 	err := w.Session.ReadEach(ctx, readsOf(session.ReadData, lacking), func(i int, node session.Node, err error) error {
-		lacking[i].Data, lacking[i].Stat, lacking[i].Err = node.Data, node.Stat, err
+		lacking[i].found = &finding{node.Data, node.Stat, err}
 		for delivered := false; !delivered; run = run[1:] {
-			if err := w.deliver(ctx, run[0]); err != nil {
+			if err := w.deliver(ctx, run[0], acls[run[0]]); err != nil {
 				return err
 			}
 			delivered = run[0] == lacking[i]
@@ -104,33 +109,41 @@ func (w *walker) complete(ctx context.Context, run []*entry) error {
 		return nil
 	})
 	for i := 0; i < len(run) && err == nil; i++ {
-		err = w.deliver(ctx, run[i])
+		err = w.deliver(ctx, run[i], acls[run[i]])
 	}
 	return err
 }
 
-func (w *walker) deliver(ctx context.Context, e *entry) error {
-	defer func() { e.Data = nil }()
-	if w.cut != nil && e.Depth > w.cut.Depth {
+func (w *walker) deliver(ctx context.Context, e *entry, acl []session.ACL) error {
+	node := &w.node
+	*node = Node{Path: e.path, Depth: int(e.depth), Last: e.index+1 == e.parent.children().to, ACL: acl}
+	if found := e.found; found != nil {
+		node.Data, node.Stat, node.Err, e.found = found.data, found.stat, found.err, nil
+	}
+	if w.cut != nil && e.depth > w.cut.depth {
 		return nil
 	}
 	w.cut = nil
-	if e.Err != nil {
+	switch gone := errors.Is(node.Err, session.NoNode); {
+	case gone && e.depth == 0:
+		return node.Err
+	case gone:
 		w.cut = e
-		if gone := errors.Is(e.Err, session.NoNode); gone && e.Depth == 0 {
-			return e.Err
-		} else if gone {
-			return nil
-		}
+		return nil
+	case node.Err != nil:
+		w.cut = e
+	case e.branch != nil:
+		node.Children = e.branch.names
 	}
-	const checkEvery = 64
-	if w.visited++; w.visited%checkEvery == 0 || w.Rate > 0 {
+	// Looking at the clock for every small node would cost more than visiting it.
+	const checkEvery, smallValue = 64, 4 << 10
+	if w.visited++; w.visited%checkEvery == 0 || w.Rate > 0 || len(node.Data) > smallValue {
 		w.Progress("read", w.visited)
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 	}
-	return w.visit(&e.Node)
+	return w.visit(node)
 }
 
 func filter(entries []*entry, keep func(*entry) bool) []*entry {
@@ -146,7 +159,7 @@ func filter(entries []*entry, keep func(*entry) bool) []*entry {
 func readsOf(kind session.ReadKind, entries []*entry) []session.Read {
 	reads := make([]session.Read, len(entries))
 	for i, e := range entries {
-		reads[i] = session.Read{Kind: kind, Path: e.Path}
+		reads[i] = session.Read{Kind: kind, Path: e.path}
 	}
 	return reads
 }

@@ -68,18 +68,20 @@ func (d *decoder) acl() []zk.ACL {
 	return list
 }
 
-// Nodes decodes the reply to a MultiRead of count items.
-func (r Reply) Nodes(count int) ([]Node, error) {
+// EachNode decodes the reply to a MultiRead of count items, one at a time, until visit fails.
+func (r Reply) EachNode(count int, visit func(index int, node Node) error) error {
 	d := decoder{rest: r.body}
-	nodes := make([]Node, count)
-	for i := range nodes {
+	for i := range count {
 		op, done, _ := Op(d.int()), d.bool(), d.int()
-		if done {
-			return nil, ErrMalformed
+		node := d.node(op)
+		if done || d.err != nil {
+			return ErrMalformed
 		}
-		nodes[i] = d.node(op)
+		if err := visit(i, node); err != nil {
+			return err
+		}
 	}
-	return nodes, d.err
+	return nil
 }
 
 // Paths decodes the reply to Ephemerals.

@@ -45,7 +45,12 @@ type ReadItem struct {
 
 // MultiRead asks for many nodes at once (ZooKeeper 3.6). It cannot set watches.
 func MultiRead(items []ReadItem) Request {
-	var body encoder
+	const fixedFields = 14
+	size := fixedFields
+	for _, item := range items {
+		size += fixedFields + len(item.Path)
+	}
+	body := make(encoder, 0, size)
 	for _, item := range items {
 		body = body.int(int32(item.Op)).bool(false).int(-1).string(item.Path).bool(false)
 	}

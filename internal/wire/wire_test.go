@@ -56,11 +56,11 @@ func TestRepliesDecodeWholeOrNotAtAll(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		nodes := rapid.SliceOfN(rapid.Custom(anyNode), 1, 8).Draw(t, "nodes")
 		body := multiReply(nodes)
-		if got, err := (Reply{body: body}).Nodes(len(nodes)); err != nil || !reflect.DeepEqual(got, nodes) {
+		if got, err := allNodes(Reply{body: body}, len(nodes)); err != nil || !reflect.DeepEqual(got, nodes) {
 			t.Fatalf("got %#v, %v", got, err)
 		}
 		cut := body[:rapid.IntRange(0, len(body)-1).Draw(t, "cut")]
-		if _, err := (Reply{body: cut}).Nodes(len(nodes)); !errors.Is(err, ErrMalformed) {
+		if _, err := allNodes(Reply{body: cut}, len(nodes)); !errors.Is(err, ErrMalformed) {
 			t.Fatalf("a short reply gave %v", err)
 		}
 	})
@@ -76,7 +76,7 @@ func FuzzReply(f *testing.F) {
 		token, tokenErr := reply.Token()
 		data, dataErr := reply.Node(OpGetData)
 		children, childrenErr := reply.Node(OpGetChildren2)
-		_, nodesErr := reply.Nodes(3)
+		_, nodesErr := allNodes(reply, 3)
 		event, eventErr := decodeEvent(body)
 		if max(len(paths), len(identities), len(token), len(data.Data), len(children.Children), len(event.Path)) > len(body) {
 			t.Error("more came out than went in")
@@ -142,5 +142,13 @@ func FuzzStream(f *testing.F) {
 		if len(answers) != 1 || conn.Err() == nil {
 			t.Errorf("%d answers, and the end was %v", len(answers), conn.Err())
 		}
+	})
+}
+
+func allNodes(reply Reply, count int) ([]Node, error) {
+	nodes := make([]Node, count)
+	return nodes, reply.EachNode(count, func(i int, node Node) error {
+		nodes[i] = node
+		return nil
 	})
 }
