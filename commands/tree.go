@@ -98,13 +98,16 @@ func (b treeBranch) Render(page *output.Page) {
 	if b.Depth > 0 {
 		name = zpath.Base(b.Path)
 	}
+	if decoded, encoded := value.DecodeName(name); encoded && page.Terminal {
+		remark = " (decoded: " + decoded + ")"
+	}
 	switch {
 	case b.Unreadable:
-		remark = " (unreadable)"
+		remark += " (unreadable)"
 	case b.Ephemeral:
-		remark = " (ephemeral)"
+		remark += " (ephemeral)"
 	case b.cut && b.Children > 0:
-		remark = " (" + output.Count(b.Children, "child", "children") + ")"
+		remark += " (" + output.Count(b.Children, "child", "children") + ")"
 	}
 	page.Put(output.Faint, b.lines).Put(output.Normal, name).Put(output.Faint, remark)
 	if b.encodedValue != nil && len(b.raw) > 0 {

@@ -143,19 +143,22 @@ func decodeStrictly[Line header | line](text []byte, into *Line) error {
 	case err != nil:
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	case decoder.InputOffset() < int64(len(text)):
-		return errors.New("there is more after the line's object")
+		return errors.New("there is more after the line's object: each must end in LF or CRLF")
 	}
 	return nil
 }
 
 func (p *parser) takeHeader(text []byte) error {
 	var h header
-	_ = json.Unmarshal(text, &h) // a later version may have other keys, and deserves its own message
+	// Leniently first: a later version may have other keys, and deserves its own message.
+	_ = json.NewDecoder(bytes.NewReader(text)).Decode(&h)
 	switch {
 	case bytes.HasPrefix(text, []byte("\x1f\x8b")):
 		return errors.New("this is gzip data: unpack it first")
 	case h.Format != formatName:
 		return fmt.Errorf(`this is not an export, which starts with the line {"format":%q,...}`, formatName)
+	case h.Version == 0:
+		return errors.New(`the header must have a whole number as its "version"`)
 	case h.Version != formatVersion:
 		return fmt.Errorf("the export has format version %d, and this zksh reads version %d", h.Version, formatVersion)
 	}

@@ -77,6 +77,8 @@ func TestMalformedExportsNameTheLineAndTheCause(t *testing.T) {
 	const lastLine = `{"end":{"nodes":5,"ephemeral":1,"system":0,"unreadable":1}}` + "\n"
 	for _, c := range []struct{ old, new, message string }{
 		{`"version":1`, `"version":2,"new":true`, "line 1: the export has format version 2"},
+		{`"version":1`, `"version":"1"`, "line 1: the header must have a whole number"},
+		{"\n", "\r", "line 1: there is more after the line's object: each must end in LF"},
 		{`zksh-export`, `other`, "line 1: this is not an export"},
 		{`"root":"/app"`, `"root":"app"`, `line 1: bad "root"`},
 		{`"acls":true`, `"acls":false`, "line 2: the node has an"},
