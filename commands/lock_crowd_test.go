@@ -110,11 +110,12 @@ func TestLockExcludesInAMixedCrowdUnderFaults(t *testing.T) {
 		}
 	}()
 
-	const opCreate, opDelete = 1, 2
+	const opCreate, opDelete, opCuratorsCreate = 1, 2, 15
 	for _, name := range names {
 		c.awaitTurn(name)
 		proxies[name].Cut()
 		proxies[name].DropReply(opCreate)
+		proxies[name].DropReply(opCuratorsCreate)
 		proxies[name].DropReply(opDelete)
 		c.awaitTurn(name)
 	}

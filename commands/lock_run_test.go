@@ -106,8 +106,10 @@ func TestLockStopsTheProgramWhenItsServerLosesTheLeader(t *testing.T) {
 
 	ensemble.Isolate(follower)
 	requireEnd(t, next.Wait(), 0, "Locked /job")
-	if nodes, _, err := reader.Children("/job"); err != nil || len(nodes) != 2 {
-		t.Errorf("the follower does not answer with its stale queue: %v, %v", nodes, err)
+	if zktest.Since(t, "3.6") { // before that, one stuck write holds up everybody's reads
+		if nodes, _, err := reader.Children("/job"); err != nil || len(nodes) != 2 {
+			t.Errorf("the follower does not answer with its stale queue: %v, %v", nodes, err)
+		}
 	}
 	result := holder.Wait()
 	requireEnd(t, result, 125, "Lock /job is lost: its lease ran out")

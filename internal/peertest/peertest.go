@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"zksh/internal/sandbox"
+	"zksh/internal/zktest"
 )
 
 // patience bounds every wait. It is long because only a failing test uses it up.
@@ -66,6 +67,9 @@ type Peer struct {
 // Curator starts a JVM with Curator.
 func Curator(t testing.TB) *Peer {
 	t.Helper()
+	if !zktest.Since(t, "3.5") {
+		t.Skip("Curator 5 cannot talk to ZooKeeper 3.4")
+	}
 	installation, err := sandbox.Locate()
 	must(t, err)
 	source := filepath.Join(t.TempDir(), "CuratorPeer.java")
