@@ -90,32 +90,57 @@ type childDetail struct {
 	Stat *statRecord `json:"stat,omitempty"`
 }
 
-// addDetails reads stats alone: a batched read would be quicker, but would pull every value from the server.
+// mostStatReads is how many children are read by their stats alone. Beyond it they are read in
+// batches, which is far quicker but brings their values along.
+const mostStatReads = 1000
+
 func (c *childrenRecord) addDetails(ctx context.Context, call *command.Call) error {
-	names := c.Children
-	reads := make([]session.Read, len(names))
-	for i, name := range names {
-		reads[i] = session.Read{Kind: session.ReadStat, Path: zpath.Child(c.Path, name)}
+	kind := session.ReadStat
+	if len(c.Children) > mostStatReads {
+		kind = session.ReadData
+	}
+	details := make([]childDetail, len(c.Children))
+	all := make([]*childDetail, len(details))
+	for i, name := range c.Children {
+		details[i].Name, all[i] = name, &details[i]
+	}
+	denied, err := readDetails(ctx, call, c.Path, kind, all)
+	if err == nil && kind == session.ReadData {
+		_, err = readDetails(ctx, call, c.Path, session.ReadStat, denied)
+	}
+	c.Details = slices.DeleteFunc(details, func(d childDetail) bool { return d.Kind == "" })
+	c.Children = c.Children[:0]
+	for _, detail := range c.Details {
+		c.Children = append(c.Children, detail.Name)
+	}
+	return err
+}
+
+// readDetails leaves no kind on a child that has been deleted since the listing.
+func readDetails(ctx context.Context, call *command.Call, parent string, kind session.ReadKind, children []*childDetail) (denied []*childDetail, err error) {
+	reads := make([]session.Read, len(children))
+	for i, child := range children {
+		reads[i] = session.Read{Kind: kind, Path: zpath.Child(parent, child.Name)}
 	}
 	progress := call.Progress()
 	defer progress.Done()
-	c.Children, c.Details = []string{}, []childDetail{}
-	return call.Session().ReadEach(ctx, reads, func(i int, node session.Node, err error) error {
-		progress.Show(func() string { return fmt.Sprintf("Reading %d of %d children", i+1, len(names)) })
-		detail := childDetail{Name: names[i], Kind: "persistent", Stat: new(statOf(node.Stat))}
-		switch {
+	err = call.Session().ReadEach(ctx, reads, func(i int, node session.Node, err error) error {
+		progress.Show(func() string { return fmt.Sprintf("Reading %d of %d children", i+1, len(children)) })
+		switch child := children[i]; {
 		case errors.Is(err, session.NoNode):
-			return nil // deleted since the listing
+			child.Kind = ""
 		case errors.Is(err, session.NoAuth):
-			detail.Kind, detail.Stat = "unreadable", nil
+			child.Kind, denied = "unreadable", append(denied, child)
 		case err != nil:
 			return err
 		case node.Stat.EphemeralOwner != 0:
-			detail.Kind = "ephemeral"
+			child.Kind, child.Stat = "ephemeral", new(statOf(node.Stat))
+		default:
+			child.Kind, child.Stat = "persistent", new(statOf(node.Stat))
 		}
-		c.Children, c.Details = append(c.Children, detail.Name), append(c.Details, detail)
 		return nil
 	})
+	return denied, err
 }
 
 func (d childDetail) cells() []output.Cell {
