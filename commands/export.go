@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"zksh/internal/command"
-	"zksh/internal/crash"
 	"zksh/internal/output"
 	"zksh/internal/tree"
 )
@@ -193,30 +192,13 @@ func runImport(ctx context.Context, call *command.Call) error {
 	})
 }
 
-// readExport reads the export that --file names. It can be interrupted, since that may be a pipe that has gone quiet.
+// readExport reads the export that --file names.
 func (w *treeWork) readExport(ctx context.Context) (*tree.Image, error) {
-	name, stdin := w.call.Text("file"), w.call.Stdin
-	if name == "-" && stdin == nil {
-		return nil, w.call.Usagef("--file - needs stdin, but the commands come from there; name a file")
-	}
-	input, feed := io.Pipe()
-	defer input.Close()
-	defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
-	crash.Go(func() {
-		file, err := stdin, error(nil)
-		if name != "-" {
-			if file, err = os.Open(name); err == nil {
-				defer file.Close()
-			}
-		}
-		if err == nil {
-			_, err = io.Copy(feed, file)
-		}
-		feed.CloseWithError(err)
+	image, err := readFileFlag(ctx, w.call, func(input io.Reader) (*tree.Image, error) {
+		return tree.Parse(ctx, input, func(nodes int) { w.showProgress("checked", nodes) })
 	})
-	image, err := tree.Parse(ctx, input, func(nodes int) { w.showProgress("checked", nodes) })
 	if malformed, ok := errors.AsType[*tree.FormatError](err); ok {
-		return nil, command.Refuse("BadExport", "", fmt.Sprintf("%s, %v", exportLabel(name), malformed))
+		return nil, command.Refuse("BadExport", "", fmt.Sprintf("%s, %v", exportLabel(w.call.Text("file")), malformed))
 	}
 	return image, err
 }

@@ -49,17 +49,30 @@ func newValue(ctx context.Context, call *command.Call) (data []byte, err error) 
 	return data, nil
 }
 
-// readValueFile can be interrupted, since the file may be a pipe that has gone quiet.
 func readValueFile(ctx context.Context, call *command.Call) ([]byte, error) {
-	name, stdin, limit := call.Text("file"), call.Stdin, session.MaxValue
-	if name == "-" && stdin == nil {
-		return nil, call.Usagef("--file - needs stdin, but the commands come from there; name a file")
-	}
+	limit := session.MaxValue
 	if call.Has("b") {
 		limit *= 2
 	}
-	var data []byte
-	done := make(chan error, 1)
+	return readFileFlag(ctx, call, func(file io.Reader) ([]byte, error) {
+		data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+		if err == nil && len(data) > limit {
+			return nil, &session.Error{Code: session.TooLarge, Path: call.Path(0), Detail: fmt.Sprintf(
+				"The file holds more than %d bytes. zksh writes values of at most %d MiB, whatever the server's jute.maxbuffer. Nothing was sent.", limit, session.MaxValue>>20)}
+		}
+		return data, err
+	})
+}
+
+// readFileFlag hands read the file that --file names. It can be interrupted, since that may be a pipe that has gone quiet.
+func readFileFlag[T any](ctx context.Context, call *command.Call, read func(io.Reader) (T, error)) (nothing T, err error) {
+	name, stdin := call.Text("file"), call.Stdin
+	if name == "-" && stdin == nil {
+		return nothing, call.Usagef("--file - needs stdin, but the commands come from there; name a file")
+	}
+	input, feed := io.Pipe()
+	defer input.Close()
+	defer context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })()
 	crash.Go(func() {
 		file, err := stdin, error(nil)
 		if name != "-" {
@@ -68,18 +81,9 @@ func readValueFile(ctx context.Context, call *command.Call) ([]byte, error) {
 			}
 		}
 		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+			_, err = io.Copy(feed, file)
 		}
-		done <- err
+		feed.CloseWithError(err)
 	})
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if err == nil && len(data) > limit {
-			return nil, &session.Error{Code: session.TooLarge, Path: call.Path(0), Detail: fmt.Sprintf(
-				"The file holds more than %d bytes. zksh writes values of at most %d MiB, whatever the server's jute.maxbuffer. Nothing was sent.", limit, session.MaxValue>>20)}
-		}
-		return data, err
-	}
+	return read(input)
 }
