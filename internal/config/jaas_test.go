@@ -92,7 +92,11 @@ func TestKerberosConfigurationOfATypicalMachine(t *testing.T) {
 	default_ccache_name = FILE:/run/cc_%{uid}
 [realms]
 	B.TEST = {
-		kdc = kdc-b.test:750
+		auth_to_local_names = {
+			kdc = a-user
+		}
+		# kdc = retired.test
+		kdc = kdc-b.test:750 # the second
 	}
 `)}
 	login := mustResolve(t, env, "jaas", files.Write("jaas", "Client { Krb5LoginModule required useTicketCache=TRUE; };")).SASL.(*sasl.Kerberos)

@@ -2,32 +2,32 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	krb5config "github.com/jcmturner/gokrb5/v8/config"
 )
 
 // krb5File gathers a krb5.conf with its includes. The library follows no include, keeps only the
-// last [realms], and fails on settings that are common but mean nothing to it.
+// last [realms], panics on a block within a realm, and fails on common settings that mean nothing to it.
 type krb5File struct {
 	path     string
 	defaults map[string]string
-	realms   []string
+	realms   []krb5config.Realm
 	visited  map[string]bool
 }
 
 func (r *resolver) readKrb5() (*krb5File, error) {
 	file := &krb5File{defaults: map[string]string{}, visited: map[string]bool{}}
 	if realm, kdcs := r.property("java.security.krb5.realm"), r.property("java.security.krb5.kdc"); realm != "" && kdcs != "" {
-		file.path, file.defaults["default_realm"], file.realms = "java.security.krb5.kdc", realm, []string{realm + " = {"}
+		file.path, file.defaults["default_realm"] = "java.security.krb5.kdc", realm
 		for kdc := range strings.SplitSeq(kdcs, ":") {
-			file.realms = append(file.realms, "kdc = "+kdc)
+			file.addKDC(realm, kdc)
 		}
-		file.realms = append(file.realms, "}")
 		return file, nil
 	}
 	file.path = cmp.Or(r.property("java.security.krb5.conf"), r.getenv("KRB5_CONFIG"), "/etc/krb5.conf")
@@ -45,25 +45,43 @@ func (f *krb5File) include(path string) error {
 	}
 	f.visited[path] = true
 	text, err := readText("Kerberos configuration", path)
-	section := ""
+	var section string
+	var blocks []string // the open ones, outermost first
 	for _, line := range splitLines(text) {
 		line = strings.TrimSpace(line)
 		directive, operand, _ := strings.Cut(strings.ReplaceAll(line, "\t", " "), " ")
 		key, value, _ := strings.Cut(line, "=")
-		switch key = strings.TrimSpace(key); {
+		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
+		case strings.HasPrefix(line, "#"), strings.HasPrefix(line, ";"):
 		case directive == "include":
 			err = cmp.Or(err, f.include(strings.TrimSpace(operand)))
 		case directive == "includedir":
 			err = cmp.Or(err, f.includeAll(strings.TrimSpace(operand)))
 		case strings.HasPrefix(line, "["):
 			section, _, _ = strings.Cut(line[1:], "]")
-		case section == "realms":
-			f.realms = append(f.realms, line)
-		case section == "libdefaults" && f.defaults[key] == "":
-			f.defaults[key] = strings.TrimSpace(value)
+		case value == "{":
+			blocks = append(blocks, key)
+		case strings.HasPrefix(line, "}") && len(blocks) > 0:
+			blocks = blocks[:len(blocks)-1]
+		case section == "realms" && len(blocks) == 1 && key == "kdc":
+			f.addKDC(blocks[0], value)
+		case section == "libdefaults" && len(blocks) == 0 && f.defaults[key] == "":
+			f.defaults[key] = value
 		}
 	}
 	return err
+}
+
+func (f *krb5File) addKDC(realm, address string) {
+	address, _, _ = strings.Cut(address, " ") // a comment may follow
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address += ":88"
+	}
+	index := slices.IndexFunc(f.realms, func(known krb5config.Realm) bool { return known.Realm == realm })
+	if index < 0 {
+		index, f.realms = len(f.realms), append(f.realms, krb5config.Realm{Realm: realm})
+	}
+	f.realms[index].KDC = append(f.realms[index].KDC, address)
 }
 
 func (f *krb5File) includeAll(dir string) error {
@@ -85,10 +103,10 @@ func (f *krb5File) parse() (*krb5config.Config, error) {
 			lines = append(lines, key+" = "+value)
 		}
 	}
-	lines = append(append(lines, "[realms]"), f.realms...)
 	parsed, err := krb5config.NewFromString(strings.Join(lines, "\n"))
-	if err != nil && !errors.As(err, new(krb5config.UnsupportedDirective)) {
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
+	parsed.Realms = f.realms
 	return parsed, nil
 }
