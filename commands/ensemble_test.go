@@ -40,8 +40,8 @@ func awaitVerdict(t *testing.T, sh *shelltest.Shell, verdict string) (result she
 
 func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
 	servers := zktest.Start(t, sandbox.Options{Members: 3, Config: []string{"4lw.commands.whitelist=srvr"}})
-	sh, leader := shelltest.At(t, servers.Hosts()), zktest.Leader(t, servers)
-	wantOutcome(t, awaitVerdict(t, sh, "healthy: 3 of 3 servers serve"), 0, leader.Addr()+"\tleader\t0x")
+	sh := shelltest.At(t, servers.Hosts())
+	wantOutcome(t, awaitVerdict(t, sh, "healthy: 3 of 3 servers serve"), 0, "\tleader\t0x", "\tfollower\t0x")
 
 	var health struct {
 		Servers []struct {
@@ -57,7 +57,7 @@ func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
 			t.Errorf("a server's figures: %+v", server)
 		}
 	}
-	if alone := shelltest.At(t, leader.Addr()); zktest.Since(t, "3.5") {
+	if alone := shelltest.At(t, zktest.Leader(t, servers).Addr()); zktest.Since(t, "3.5") {
 		wantOutcome(t, alone.Run("ensemble"), 0, "3 of 3 servers serve")
 		wantOutcome(t, alone.Run("ensemble", "--listed"), 0, "1 of 1 servers serve; there may be members that are not listed")
 		if answers := alone.Must("4lw", "--members", "srvr"); strings.Count(answers, "==> ") != 3 {
@@ -67,20 +67,34 @@ func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
 		wantOutcome(t, alone.Run("ensemble"), 0, "there may be members that are not listed")
 	}
 
-	wantOutcome(t, sh.Run("4lw", "mntr"), 1, leader.Addr()+": mntr is not in the server's 4lw.commands.whitelist")
+	wantOutcome(t, sh.Run("4lw", "mntr"), 1, servers.Members()[0].Addr()+": mntr is not in the server's 4lw.commands.whitelist")
 	wantOutcome(t, sh.Pipe("create -e /mine\nsession /mine"), 1, "session\t0x", "is not known", "cons is not in the server's 4lw.commands.whitelist")
 
-	follower := zktest.Follower(t, servers)
-	follower.Stop()
-	wantOutcome(t, awaitVerdict(t, sh, "degraded: 2 of 3"), 1, follower.Addr()+"\tunreachable\t-", "\tconnection refused\n")
-	wantOutcome(t, sh.Run("4lw", "srvr"), 69, "==> "+leader.Addr()+" <==\nZookeeper version", follower.Addr()+": connection refused")
-	wantOutcome(t, sh.Run("4lw", "--host", leader.Addr(), "srvr"), 0, "Mode: leader")
+	// Picked by number, since a busy machine may bring an election at any time.
+	first, second, last := servers.Members()[0], servers.Members()[1], servers.Members()[2]
+	first.Stop()
+	wantOutcome(t, awaitVerdict(t, sh, "degraded: 2 of 3"), 1, first.Addr()+"\tunreachable\t-", "\tconnection refused\n")
+	wantOutcome(t, sh.Run("4lw", "srvr"), 69, "==> "+last.Addr()+" <==\nZookeeper version", first.Addr()+": connection refused")
+	wantOutcome(t, sh.Run("4lw", "--host", last.Addr(), "srvr"), 0, "Mode: ")
 
-	zktest.Follower(t, servers).Stop()
-	wantOutcome(t, awaitVerdict(t, sh, "no-quorum"), 69, leader.Addr()+"\tnot-serving")
-	leader.Stop()
+	second.Stop()
+	wantOutcome(t, awaitVerdict(t, sh, "no-quorum"), 69, last.Addr()+"\tnot-serving")
+	last.Stop()
 	wantOutcome(t, sh.Run("ensemble"), 69, "no-answer")
 	wantOutcome(t, sh.Run("--connect-timeout", "100ms", "session"), 69, "connection refused")
+}
+
+func TestReadOnlyServerIsNoQuorum(t *testing.T) {
+	servers := zktest.Start(t, sandbox.Options{Members: 3, JVMFlags: []string{"-Dreadonlymode.enabled=true"}})
+	sh, members := shelltest.At(t, servers.Hosts()), servers.Members()
+	members[1].Stop()
+	members[2].Stop()
+	var result shelltest.Result
+	zktest.Eventually(t, "a read-only server", func() bool {
+		result = sh.Run("ensemble")
+		return strings.Contains(result.Stdout, members[0].Addr()+"\tread-only\t0x")
+	})
+	wantOutcome(t, result, 69, "no-quorum: 1 of 3 servers answer")
 }
 
 func TestInterruptedEnsembleGivesNoVerdict(t *testing.T) {

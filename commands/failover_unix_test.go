@@ -79,8 +79,8 @@ func (f *failover) requireService(after string) {
 func (f *failover) loseQuorum() {
 	brief := f.sh.Start("-timeout", "6s", "lock", "/brief", "--", "sh", "-c", "echo running; exec sleep 600")
 	brief.WaitFor("running")
-	zktest.Follower(f.t, f.servers).Stop()
-	zktest.Leader(f.t, f.servers).Stop()
+	f.servers.Members()[0].Stop()
+	f.servers.Members()[1].Stop()
 	wantOutcome(f.t, awaitVerdict(f.t, f.sh, "no-quorum"), 69)
 
 	for _, line := range []string{

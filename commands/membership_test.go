@@ -72,7 +72,11 @@ func TestReconfig(t *testing.T) {
 	once.WaitFor("WatchedEvent state:SyncConnected type:NodeDataChanged path:/zookeeper/config\n")
 	wantOutcome(t, sh.Run("ensemble"), 0, "2 of 2 servers serve; the quorum has no voter to spare")
 
-	commit(3, "-add", strings.ToUpper(line(followers[0])))
+	commit(3, "-add", strings.ToUpper(strings.Replace(line(followers[0]), "participant", "observer", 1)))
+	zktest.Eventually(t, "an observer that is no spare voter", func() bool {
+		health := sh.Run("ensemble").Stdout
+		return strings.Contains(health, "\tobserver\t") && strings.Contains(health, "healthy: 3 of 3 servers serve; the quorum has no voter to spare")
+	})
 	commit(2, "-members", lines[leader.ID-1]+", "+line(followers[1]))
 	saved := "\ufeff# before the change, for the record\r\n\r\n" + strings.ReplaceAll(original, "\n", " \r\n")
 	if err := os.WriteFile(filepath.Join(sh.Home, "zoo.cfg.dynamic"), []byte(saved), 0o600); err != nil {

@@ -28,12 +28,13 @@ func AskMembers(ctx context.Context, s *session.Session) Survey {
 	survey := AskListed(ctx, config)
 	bounded, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
 	defer cancel()
-	if survey.Membership = readMembership(bounded, s, survey.Servers); len(survey.Membership.Members) == 0 {
-		return survey
+	var unread error
+	if survey.Membership, unread = readMembership(bounded, s, survey.Servers); len(survey.Membership.Members) > 0 {
+		survey.Servers = newRoster(bounded, survey.Membership.Members, survey.Servers).complete(survey.Servers)
 	}
-	survey.Servers = newRoster(bounded, survey.Membership.Members, survey.Servers).complete(survey.Servers)
-	if slices.ContainsFunc(survey.Servers, func(server Server) bool { return server.Role == "" }) {
-		// Those that answered are asked again, since lag compares zxids of the same moment.
+	// Those that answered are asked again: lag compares zxids of the same moment,
+	// and a read that failed may have waited for a quorum that had just gone.
+	if unread != nil || slices.ContainsFunc(survey.Servers, func(server Server) bool { return server.Role == "" }) {
 		survey.Servers = withLag(concurrently(survey.Servers, func(server Server) Server {
 			if server.Err != nil {
 				return server
@@ -46,7 +47,8 @@ func AskMembers(ctx context.Context, s *session.Session) Survey {
 	return survey
 }
 
-func readMembership(ctx context.Context, s *session.Session, servers []Server) Membership {
+// readMembership gives none where it cannot be read, and the listed hosts are then judged alone.
+func readMembership(ctx context.Context, s *session.Session, servers []Server) (Membership, error) {
 	quorum := false
 	for _, role := range []Role{Leader, Follower, Observer} {
 		for _, server := range servers {
@@ -55,15 +57,15 @@ func readMembership(ctx context.Context, s *session.Session, servers []Server) M
 			}
 			quorum = true
 			if membership := ParseMembership(server.conf); len(membership.Members) > 0 {
-				return membership
+				return membership, nil
 			}
 		}
 	}
 	if !quorum {
-		return Membership{}
+		return Membership{}, nil
 	}
-	node, _ := s.Unrooted().Get(ctx, session.ConfigPath) // without it the listed hosts are judged alone
-	return ParseMembership(string(node.Data))
+	node, err := s.Unrooted().Get(ctx, session.ConfigPath)
+	return ParseMembership(string(node.Data)), err
 }
 
 func withLag(servers []Server) []Server {

@@ -16,29 +16,37 @@ import (
 
 func TestSurveyOfAnEnsembleThatAllowsOnlySrvr(t *testing.T) {
 	servers := zktest.Start(t, sandbox.Options{Members: 3, Config: []string{"4lw.commands.whitelist=srvr"}})
-	leader := zktest.Leader(t, servers)
-	config := configFor(leader.Addr())
-	config.Address.Chroot = "/elsewhere"
+	// Members are picked by number, since a busy machine may bring an election at any time.
+	members := servers.Members()
+	config := configFor(members[0].Addr())
+	config.Address.Chroot, config.ConnectTimeout = "/elsewhere", session.DefaultConnectTimeout
 	s := session.Open(config)
 	defer s.Close()
 	await := func(verdict Verdict, reason string) (survey Survey) {
 		t.Helper()
+		last := ""
 		zktest.Eventually(t, reason, func() bool {
 			survey = AskMembers(t.Context(), s)
 			gotVerdict, gotReason := survey.Judge()
+			if gotReason != last {
+				t.Logf("%s: %s", gotVerdict, gotReason)
+			}
+			last = gotReason
 			return gotVerdict == verdict && gotReason == reason
 		})
 		return survey
 	}
 
 	if !zktest.Since(t, "3.5") {
+		s = session.Open(configFor(zktest.Leader(t, servers).Addr()))
+		defer s.Close()
 		await(Healthy, "1 of 1 servers serve; there may be members that are not listed")
 		return
 	}
 	survey := await(Healthy, "3 of 3 servers serve; the quorum can lose 1 more")
-	for i, member := range servers.Members() {
+	for i, member := range members {
 		got := survey.Servers[i]
-		if got.Address != member.Addr() || got.Member.ID != int64(member.ID) || (got.Role == Leader) != (member == leader) {
+		if got.Address != member.Addr() || got.Member.ID != int64(member.ID) || !got.Role.Serves() {
 			t.Errorf("server %d = %+v", member.ID, got)
 		}
 		if got.Stats.Lag == nil || got.Stats.Watches != nil || got.Stats.Nodes == 0 || !strings.HasPrefix(got.Stats.Version, "3.") {
@@ -49,11 +57,11 @@ func TestSurveyOfAnEnsembleThatAllowsOnlySrvr(t *testing.T) {
 		t.Errorf("cons: %v, want a refusal that names the setting", err)
 	}
 
-	zktest.Follower(t, servers).Stop()
+	members[2].Stop()
 	await(Degraded, "2 of 3 servers serve; the quorum has no voter to spare")
-	zktest.Follower(t, servers).Stop()
+	members[1].Stop()
 	await(NoQuorum, "1 of 1 servers answer, and none takes writes")
-	leader.Stop()
+	members[0].Stop()
 	await(NoAnswer, "no server told its state")
 }
 
