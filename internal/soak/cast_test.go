@@ -46,6 +46,7 @@ func (r *run) mustCreate(paths ...string) {
 
 func (r *run) addWatchers() {
 	r.addWatcher("subtree", "", watchSpec{subtreeWatch, treeRoot})
+	r.addWatcher("branch", "", watchSpec{subtreeWatch, treeRoot + "/0"})
 	r.addWatcher("value", "", watchSpec{valueWatch, treeRoot + "/0/a"})
 	r.addWatcher("children", treeRoot, watchSpec{childWatch, "/1/a"})
 	// Watches that overlap, and two that need a session each. The last one streams, so no command can follow it.

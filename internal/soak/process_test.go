@@ -121,7 +121,7 @@ func (p *process) readStdout(stdout io.Reader) {
 			err = p.streams[line.Watch-1].apply(line.Record)
 		}
 		if err != nil {
-			p.run.fail(misreported.of("%s: %v, in %s", p.name, err, lines.Text()))
+			p.run.fail(misreported.of("%s: %v, in %s", p.name, err, strings.Join(strings.Fields(lines.Text()), " ")))
 		}
 	}
 }

@@ -101,7 +101,7 @@ func (s *stream) compare(tree map[string]watchtest.Node) error {
 	for path, node := range tree {
 		covered := path == root && s.command != childWatch || s.command == subtreeWatch && strings.HasPrefix(path, root+"/")
 		if shown := s.model.Nodes[path]; covered && shown != node {
-			return fmt.Errorf("%v has %s at %+v, the server at %+v", s.watchSpec, path, shown, node)
+			return fmt.Errorf("%v has %s at %.12q, the server at %.12q", s.watchSpec, path, shown.Data, node.Data)
 		}
 		if zpath.Parent(path) == root {
 			children = append(children, zpath.Base(path))

@@ -23,7 +23,8 @@ type stamp struct {
 	version int32
 }
 
-func (s stamp) bytes() []byte { return fmt.Appendf(nil, "%d:%d", s.life, s.version) }
+// bytes is padded, so that a few records fill the pipe to a stalled reader.
+func (s stamp) bytes() []byte { return fmt.Appendf(nil, "%d:%-1000d", s.life, s.version) }
 
 func parseStamp(text string) (s stamp, err error) {
 	_, err = fmt.Sscanf(text, "%d:%d", &s.life, &s.version)
@@ -51,8 +52,8 @@ func (w *writer) writeFor(ctx context.Context, random *rand.Rand, length time.Du
 			path = w.root + "/counter"
 		case 2:
 			path = fmt.Sprint(w.root, "/quiet/", random.IntN(quietNodes))
-		case 3, 4, 5:
-			sleep(ctx, between(random, 0, 80*time.Millisecond))
+		case 3:
+			sleep(ctx, between(random, 0, 100*time.Millisecond))
 		}
 		if err := w.write(ctx, random, path); err != nil {
 			return err
