@@ -34,6 +34,10 @@ var breakages = []breakage{
 		right: "c.unsure = session.Uncertain(err)", wrong: "",
 	},
 	{
+		name: "removed watch kept on the server", file: "watch/arming.go", verdict: leftBehind,
+		right: "if surplus != 0 {", wrong: "if surplus < 0 {",
+	},
+	{
 		name: "goroutine kept per claim", file: "lock/claim.go", verdict: grew,
 		right: "defer c.detach()", wrong: "",
 	},

@@ -16,6 +16,8 @@ const (
 	root      = "/soak"
 	treeRoot  = root + "/tree"
 	locksRoot = root + "/locks"
+	// unwatched has only watches that are removed again.
+	unwatched = root + "/unwatched"
 
 	// A follower goes on answering for syncLimit, long after a session of shortTimeout has expired.
 	tick         = 250 * time.Millisecond
@@ -29,7 +31,7 @@ func (r *run) newClient(name string, timeout time.Duration, options ...string) *
 }
 
 func (r *run) addWriters() {
-	r.mustCreate(root, treeRoot)
+	r.mustCreate(root, treeRoot, unwatched)
 	for i := range 2 {
 		w := &writer{run: r, conn: zktest.Client(r.t, r.servers.Hosts()), root: fmt.Sprint(treeRoot, "/", i), lives: map[string]int{}}
 		r.mustCreate(w.root, w.root+"/quiet")

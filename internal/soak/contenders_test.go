@@ -40,8 +40,7 @@ const work = `id=$1 beats=$4 history=$5 pin=$6
 [ "$7" = true ] && trap '' TERM
 echo "- hold $id $2 $3 $ZKSH_LOCK_TOKEN" >> "$history"
 echo '{}'
-while [ $((beats -= 1)) -ge 0 ] || [ -e "$pin" ]; do sleep 0.05; echo "- work $id" >> "$history"; done
-echo "- done $id" >> "$history"`
+while [ $((beats -= 1)) -ge 0 ] || [ -e "$pin" ]; do sleep 0.05; echo "- work $id" >> "$history"; done`
 
 // turn tries for a lock once, and reports whether it got it and let go in good order.
 type turn func(context.Context, *rand.Rand) (completed bool, err error)
@@ -149,12 +148,16 @@ func (l *locker) lockAndUnlock(ctx context.Context, random *rand.Rand, p *proces
 	s := pick(random, sides)
 	id, words := l.nextClaim(s)
 	lock, unlock := syntax.Join(words), "unlock "+s.path
-	switch passing := treeRoot + "/0/quiet"; random.IntN(8) {
+	switch random.IntN(8) {
 	case 0:
 		_, err := p.ask(ctx, lock+" --background", "unlock --all")
 		return false, err
 	case 1:
-		_, err := p.ask(ctx, pick(random, []string{valueWatch, childWatch})+" "+passing, "unwatch "+passing)
+		if _, err := p.ask(ctx, pick(random, []string{valueWatch, childWatch, "get -w"})+" "+unwatched); err != nil {
+			return false, err
+		}
+		sleep(ctx, between(random, 0, 6*beat))
+		_, err := p.ask(ctx, "unwatch "+unwatched)
 		return false, err
 	}
 	token, err := p.ask(ctx, lock)

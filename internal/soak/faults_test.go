@@ -71,7 +71,13 @@ func (c *client) networkFaults(requests []request) []fault {
 	return []fault{
 		drop, drop,
 		{"cut", during(0, 0, cut, heal), true},
-		{"cut", during(0, 60*time.Millisecond, cut, cut), true}, // the second meets the recovery from the first
+		{"burst of cuts", func(ctx context.Context, random *rand.Rand) bool {
+			for range 30 { // each meets the recovery from the one before at another point
+				cut()
+				sleep(ctx, between(random, 0, between(random, 0, 3*beat)))
+			}
+			return true
+		}, true},
 		{"cut", during(0, shortTimeout/2, c.onRoute((*zktest.Proxy).Refuse), heal), true},
 		{"mute", during(beat, shortTimeout*3/4, c.onRoute((*zktest.Proxy).Mute), heal), false},
 		{"slow link", during(time.Second, 2*time.Second, delay(100*time.Millisecond), delay(0)), false},
@@ -154,7 +160,7 @@ func (v *victim) suffer(ctx context.Context, random *rand.Rand, faults []fault) 
 	for _, f := range faults {
 		sleep(ctx, between(random, 0, time.Second))
 		unpin := func() {}
-		if random.IntN(2) == 0 && v.locker != nil && f.name != droppedReply {
+		if random.IntN(3) > 0 && v.locker != nil && f.name != droppedReply {
 			unpin = v.locker.pin(ctx, time.Second)
 		}
 		v.run.history.note("fault", v.name, f.name)

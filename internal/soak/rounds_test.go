@@ -15,6 +15,7 @@ import (
 
 	"zksh/internal/lock"
 	"zksh/internal/watchtest"
+	"zksh/internal/zktest"
 	"zksh/internal/zpath"
 )
 
@@ -108,6 +109,7 @@ func (r *run) keepBusy(ctx context.Context, writing time.Duration, inject func()
 func (r *run) checkpoint(ctx context.Context) error {
 	r.fail(r.checkHistory())
 	r.fail(r.await(ctx, leftBehind, r.findLockNode))
+	r.fail(r.await(ctx, leftBehind, r.findRemovedWatch))
 	// A watch that has caught up by reading again must also hear of what comes next.
 	for _, c := range r.watchers {
 		for _, s := range c.current.Load().streams {
@@ -144,6 +146,15 @@ func (r *run) findLockNode() error {
 		}
 	}
 	return err
+}
+
+func (r *run) findRemovedWatch() error {
+	for _, member := range r.servers.Members() {
+		if strings.Contains(zktest.FourLetter(r.t, member.Addr(), "wchp"), unwatched) {
+			return fmt.Errorf("server %d still has a watch on %s", member.ID, unwatched)
+		}
+	}
+	return nil
 }
 
 // converge waits until every stream has ended at the server's tree.

@@ -31,7 +31,7 @@ const (
 	overlapped  verdict = "holders overlapped"
 	misreported verdict = "a watch misreported"
 	hung        verdict = "something hung"
-	leftBehind  verdict = "a node was left behind"
+	leftBehind  verdict = "something was left behind"
 	grew        verdict = "a process grew"
 	crashed     verdict = "a process failed"
 	serversDown verdict = "the servers did not recover"
