@@ -60,6 +60,9 @@ func (r *Reader) Next() (Statement, error) {
 			if r.done {
 				return Statement{}, &Error{Line: start + r.lines.openedOn, Fatal: true, Err: err}
 			}
+		case errors.Is(err, errTooManyWords):
+			r.done = true
+			return Statement{}, &Error{Line: start, Fatal: true, Err: err}
 		case err != nil:
 			return statement, &Error{Line: start, Err: err}
 		case len(statement.Words) > 0:

@@ -84,6 +84,19 @@ func TestReaderRefusesAtTheLimit(t *testing.T) {
 	}
 }
 
+func TestReaderRefusesTooManyWords(t *testing.T) {
+	full := strings.Repeat("a ", maxWords)
+	if statement, err := NewReader(strings.NewReader(full)).Next(); err != nil || len(statement.Words) != maxWords {
+		t.Errorf("at the limit: %d words, %v", len(statement.Words), err)
+	}
+	want := []string{"fatal=true line 1: " + errTooManyWords.Error()}
+	for _, script := range []string{full + "a\nnext", "'\n' " + full + "\nnext"} {
+		if got := transcript(strings.NewReader(script)); !slices.Equal(got, want) {
+			t.Errorf("got %.100q, want %q", got, want)
+		}
+	}
+}
+
 func TestLinesAgreesWithSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var lines Lines

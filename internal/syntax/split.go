@@ -4,6 +4,7 @@ package syntax
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -22,6 +23,11 @@ func (w Word) IsRedirect() bool {
 // ErrIncomplete reports a quote that is still open.
 var ErrIncomplete = errors.New("a quote is not closed")
 
+// maxWords bounds a line's memory: a Word is twenty times the size of the shortest word.
+const maxWords = 100_000
+
+var errTooManyWords = fmt.Errorf("the command has more than the limit of %d words; quote a value that holds spaces", maxWords)
+
 // blanks is Java's \s, which zkCli splits on.
 const blanks = " \t\n\v\f\r"
 
@@ -29,10 +35,14 @@ const blanks = " \t\n\v\f\r"
 //
 // The words come back even with an error, for completion and redaction: with
 // ErrIncomplete the open word is last, and a bad escape is left as typed.
+// A line with too many words gives none.
 func Split(line string) ([]Word, error) {
 	var words []Word
 	var badEscape error
 	for pos := skipComments(line); pos < len(line); {
+		if len(words) == maxWords {
+			return nil, errTooManyWords
+		}
 		word, closed := scanWord(line, pos)
 		if word.Quote == Escaped {
 			var err error
