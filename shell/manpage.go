@@ -67,7 +67,7 @@ var environmentVariables = [][2]string{
 	{"CLIENT_JVMFLAGS, JVMFLAGS", "zkCli's Java properties, such as the one that names a JAAS file"},
 	{"ZKSH_KEY_PASSWORD", "the password of an encrypted --tls-key"},
 	{"KRB5_CONFIG, KRB5CCNAME", "Kerberos's configuration and ticket cache"},
-	{"VISUAL, EDITOR", "the editor that edit runs"},
+	{"EDITOR, VISUAL", "the editor that edit runs"},
 	{"SHELL", "runs what follows | at the prompt"},
 	{"NO_COLOR", "turns colour off"},
 	{"ZOOKEEPER_HOME, JAVA_HOME", "where --sandbox finds ZooKeeper and Java, if not in Debian's places"},
