@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"watch", "tree", "ensemble", "quota", "sasl"},
 	{"acl"},
 	{"session"},
-	{"wire", "console", "history", "sandbox"},
+	{"wire", "console", "history", "sandbox", "child"},
 	{"output"},
 	{"syntax", "zpath", "value", "crash"},
 }
