@@ -6,6 +6,7 @@ import (
 
 	"zksh/internal/command"
 	"zksh/internal/output"
+	"zksh/internal/syntax"
 )
 
 // recentCommands is how many lines zkCli's history prints.
@@ -70,21 +71,14 @@ func runRedo(ctx context.Context, call *command.Call) error {
 		return command.Refuse("Usage", "", "Command index out of range")
 	}
 	entry := history.Entries[index]
-	if innermost(call.Table, entry.Words) == call.Command {
+	words, err := syntax.Split(entry.Text)
+	if err != nil {
+		return command.Refuse("Syntax", "", err.Error())
+	}
+	line := syntax.Statement{Text: entry.Text, Words: words}
+	if call.Table.Innermost(line.Texts()) == call.Command {
 		return command.Refuse("Usage", "", "No redoing redos")
 	}
 	history.ReplaceLast(entry)
-	return call.Host.Run(ctx, call, entry.Words)
-}
-
-// innermost returns the command that the words come down to, past those that wrap another.
-func innermost(table *command.Table, words []string) *command.Command {
-	c := table.Find(words[0])
-	if c == nil || !c.Wraps {
-		return c
-	}
-	if scan, _ := c.Scan(words[1:]); len(scan.Args) > 0 {
-		return innermost(table, scan.Args)
-	}
-	return c
+	return call.Host.Replay(ctx, call, line)
 }

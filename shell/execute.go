@@ -8,6 +8,7 @@ import (
 	"zksh/commands"
 	"zksh/internal/command"
 	"zksh/internal/output"
+	"zksh/internal/syntax"
 )
 
 // destination is where a command's output goes.
@@ -30,6 +31,14 @@ func wasReported(err error) bool { return errors.As(err, new(reported)) }
 // Run implements command.Host.
 func (s *shell) Run(ctx context.Context, from *command.Call, words []string) error {
 	return s.execute(ctx, destinationOf(from), words)
+}
+
+// Replay implements command.Host.
+func (s *shell) Replay(ctx context.Context, from *command.Call, line syntax.Statement) error {
+	if s.env.Interactive {
+		return s.runLine(ctx, destinationOf(from), line)
+	}
+	return s.Run(ctx, from, line.Texts())
 }
 
 // execute runs one command and prints its error.

@@ -127,15 +127,19 @@ func (s *shell) runTyped(statement syntax.Statement) error {
 	keys, stop := s.prompt.console.Interruptible(context.Background())
 	defer stop()
 	context.AfterFunc(keys, func() { cancel(nil) })
+	return s.runLine(ctx, s.destination(), statement)
+}
 
+// runLine runs a line that was typed, and so may end in a redirection.
+func (s *shell) runLine(ctx context.Context, to destination, statement syntax.Statement) error {
 	words, target, err := s.splitRedirect(statement)
 	switch {
 	case err != nil:
-		return s.fail(s.out, "", err)
+		return s.fail(to.out, "", err)
 	case target != nil:
-		return s.runRedirected(ctx, words, target)
+		return s.runRedirected(ctx, to.out, words, target)
 	}
-	return s.execute(ctx, s.destination(), words)
+	return s.execute(ctx, to, words)
 }
 
 // promptTerminal turns Ctrl-C at a question into the error that every interrupted command gives.

@@ -125,6 +125,35 @@ func TestRedirects(t *testing.T) {
 	}
 }
 
+func TestRedoRunsALineAsItWasTyped(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Must("create", "/a", "kept")
+	p := sh.Prompt()
+	for _, line := range []string{"get /a >> out", "redo 0", "set /a > 0", "redo 2", `set /a $'bad\q'`, "redo 4"} {
+		p.Enter(line)
+	}
+	if out, err := os.ReadFile(filepath.Join(sh.Home, "out")); string(out) != "kept\nkept\n" {
+		t.Errorf("the file has %q, %v", out, err)
+	}
+	if got := sh.Must("get", "/a"); got != "kept\n" {
+		t.Errorf("a refused line wrote %q", got)
+	}
+}
+
+func TestARedirectThatCannotWorkRunsNothing(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	p := sh.Prompt()
+	for _, line := range []string{"create /a > no/such/directory", "create /b >> .", "time lock /c -- true > out", "get /missing > out"} {
+		p.Enter(line)
+	}
+	if _, err := os.Stat(filepath.Join(sh.Home, "out")); !os.IsNotExist(err) || sh.Must("ls", "/") != "[]\n" {
+		t.Errorf("got %v after\n%s", err, p.Transcript())
+	}
+	p.Enter("time watch / | true")
+}
+
 func TestHistoryIsSavedPrivatelyAndComesBack(t *testing.T) {
 	t.Parallel()
 	sh := shelltest.New(t)

@@ -34,7 +34,7 @@ func (s *shell) splitRedirect(statement syntax.Statement) ([]string, *redirect, 
 	refuse := func(message string) ([]string, *redirect, error) {
 		return nil, nil, command.Refuse("Usage", "", message+"; as data, write '"+to.operator+"' in quotes")
 	}
-	declared := s.env.Table.Find(words[0])
+	declared := s.env.Table.Innermost(words)
 	switch rest := words[at+1:]; {
 	case at == 0:
 		return refuse("a command must come before " + to.operator)
@@ -52,22 +52,46 @@ func (s *shell) splitRedirect(statement syntax.Statement) ([]string, *redirect, 
 	return words[:at], to, nil
 }
 
-func (s *shell) runRedirected(ctx context.Context, words []string, to *redirect) error {
+func (s *shell) runRedirected(ctx context.Context, out output.Printer, words []string, to *redirect) error {
+	if err := to.checkFile(); err != nil {
+		return s.fail(out, "", err)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	writer := &lateWriter{open: to.openFile, failed: cancel}
 	if to.operator == "|" {
 		readerLeft := func() { cancel(errReaderLeft) }
-		if declared := s.env.Table.Find(words[0]); declared != nil && (declared.Writes || declared.Wraps || declared.Name == "source") {
+		if declared := s.env.Table.Innermost(words); declared != nil && (declared.Writes || declared.Name == "source" || declared.Name == "redo") {
 			readerLeft = func() {} // "| head" must not cut writes short
 		}
 		writer.open = func() (io.WriteCloser, error) { return s.startPipe(to.target, readerLeft) }
 	}
-	out := s.out
 	out.Stdout = output.Stream{Writer: writer}
 	err := s.execute(ctx, destination{out, true}, words)
 	if closeErr := writer.finish(err == nil); closeErr != nil && err == nil {
 		return s.fail(s.out, "", closeErr)
+	}
+	return err
+}
+
+// checkFile refuses a file that cannot be written while the command has yet to write anything, and leaves it as it was.
+func (r *redirect) checkFile() error {
+	info, err := os.Stat(r.target)
+	flags := os.O_WRONLY
+	switch {
+	case r.operator == "|", err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeDevice) != 0: // opening those has effects
+		return nil
+	case err != nil:
+		flags |= os.O_CREATE | os.O_EXCL
+	}
+	file, err := os.OpenFile(r.target, flags, 0o666)
+	if errors.Is(err, os.ErrExist) { // a link to a file that is yet to be made
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err = file.Close(); info == nil {
+		return errors.Join(err, os.Remove(r.target))
 	}
 	return err
 }

@@ -137,7 +137,7 @@ func readStatement(ctx context.Context, reader *syntax.Reader) (syntax.Statement
 func (s *shell) remember(statement syntax.Statement) string {
 	shown := s.env.Table.Redact(statement)
 	if s.sourced == 0 {
-		s.env.History.Add(command.HistoryEntry{Shown: shown, Words: statement.Texts()})
+		s.env.History.Add(command.HistoryEntry{Shown: shown, Text: statement.Text})
 	}
 	return shown
 }

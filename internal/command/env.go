@@ -9,6 +9,7 @@ import (
 	"zksh/internal/output"
 	"zksh/internal/sandbox"
 	"zksh/internal/session"
+	"zksh/internal/syntax"
 	"zksh/internal/watch"
 	"zksh/internal/zpath"
 )
@@ -37,6 +38,8 @@ type Terminal interface {
 type Host interface {
 	// Run runs a command on behalf of another, with that one's output.
 	Run(ctx context.Context, from *Call, words []string) error
+	// Replay is Run for a line from the history, which at the prompt may end in a redirection.
+	Replay(ctx context.Context, from *Call, line syntax.Statement) error
 	// Source runs a script file.
 	Source(ctx context.Context, from *Call, file string) error
 	// Connect closes the connection and opens one to a host list or a profile, or the same again for "".

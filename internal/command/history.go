@@ -17,7 +17,7 @@ type History struct {
 // HistoryEntry is one command.
 type HistoryEntry struct {
 	Shown string // as typed, without secrets
-	Words []string
+	Text  string // as typed
 }
 
 // Add records the command that is about to run.

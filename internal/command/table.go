@@ -48,6 +48,18 @@ func (t *Table) Find(name string) *Command {
 	return nil
 }
 
+// Innermost returns the command that the words come down to, past those that wrap another, or nil.
+func (t *Table) Innermost(words []string) *Command {
+	c := t.Find(words[0])
+	if c == nil || !c.Wraps {
+		return c
+	}
+	if scan, _ := c.Scan(words[1:]); len(scan.Args) > 0 {
+		return t.Innermost(scan.Args)
+	}
+	return c
+}
+
 // Lookup is Find with an error that suggests the nearest name.
 func (t *Table) Lookup(name string) (*Command, error) {
 	if c := t.Find(name); c != nil {
