@@ -95,5 +95,7 @@ func (s *shell) abandonTxn() error {
 		return nil
 	}
 	s.env.Txn = nil
-	return command.Refuse("Uncommitted", "", "The transaction was not committed; none of its steps was written.")
+	failure := command.Refuse("Uncommitted", "", "The transaction was not committed; none of its steps was written.")
+	failure.Stops = true // the lines after a source may have been meant as its steps
+	return failure
 }
