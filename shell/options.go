@@ -101,7 +101,7 @@ func explainOption(err error, set *flag.FlagSet) error {
 	if advice == "" {
 		advice = ` ("zksh --help" lists the options)`
 	}
-	return fmt.Errorf("unknown option --%s%s", name, advice)
+	return fmt.Errorf("unknown option --%s%s", command.UnknownName(name), advice)
 }
 
 // optionName spells an option with the dashes that people know it by. Either number works.

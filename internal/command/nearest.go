@@ -55,6 +55,14 @@ func editDistance(a, b string) int {
 	return cost[len(a)][len(b)]
 }
 
+// UnknownName is how an error repeats a name that was not found. No name has a colon, and what follows one may be a password.
+func UnknownName(word string) string {
+	if name, rest, _ := strings.Cut(word, ":"); rest != "" {
+		word = name + ":…"
+	}
+	return excerpt(word)
+}
+
 // excerpt keeps a pasted value from filling an error message.
 func excerpt(word string) string {
 	return runewidth.Truncate(word[:min(len(word), 8*longestName)], longestName, "…")

@@ -104,7 +104,7 @@ func (c *Command) unknownFlag(word string) error {
 	} else if advice == "" {
 		advice = ` ("help ` + c.Name + `" lists the flags)`
 	}
-	return c.usageError("unknown flag %s%s", excerpt(name), advice)
+	return c.usageError("unknown flag %s%s", UnknownName(name), advice)
 }
 
 func (c *Command) takesText() bool {

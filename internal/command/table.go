@@ -66,7 +66,7 @@ func (t *Table) Lookup(name string) (*Command, error) {
 		return c, nil
 	}
 	advice := cmp.Or(DidYouMean(name, t.Names()), ` ("help" lists the commands)`)
-	return nil, &Failure{Name: "UnknownCommand", Status: StatusUnknownCommand, Message: "Command not found: " + excerpt(name) + advice}
+	return nil, &Failure{Name: "UnknownCommand", Status: StatusUnknownCommand, Message: "Command not found: " + UnknownName(name) + advice}
 }
 
 // Intended returns the command that a name stands for, allowing for a typo, or nil.
@@ -79,10 +79,11 @@ func (t *Table) Intended(name string) *Command {
 
 // Redact returns a statement's text as it may be kept in history. A secret is cut off, so that
 // running the entry asks for it; that holds for a mistyped command name too, and for a line
-// that was pasted with another shell's prompt before it.
+// that was pasted with another shell's prompt before it. A line that names no command may
+// be a secret that missed its question, and ends at its first colon.
 func (t *Table) Redact(statement syntax.Statement) string {
 	const mostStrayWords = 8
-	strays := 0
+	strays, named := 0, false
 	for i, word := range statement.Words {
 		c := t.Intended(word.Text)
 		if c == nil {
@@ -91,6 +92,7 @@ func (t *Table) Redact(statement syntax.Statement) string {
 			}
 			continue
 		}
+		named = true
 		if secret := c.secretIndex(); secret >= 0 {
 			kept := statement.Words[i:min(i+1+secret, len(statement.Words))]
 			// With the scheme forgotten, the secret stands earlier.
@@ -107,6 +109,9 @@ func (t *Table) Redact(statement syntax.Statement) string {
 		}
 		break
 	}
+	if colon := strings.Index(statement.Text, ":"); !named && colon >= 0 {
+		return statement.Text[:colon+1]
+	}
 	return redactACLs(statement)
 }
 
@@ -115,7 +120,7 @@ func (c *Command) takesACL() bool {
 		slices.ContainsFunc(c.Flags, func(flag Flag) bool { return flag.Takes.Kind == ACL })
 }
 
-var startsLikeACL = regexp.MustCompile(`^(--acl=)?\s*\w+:`)
+var startsLikeACL = regexp.MustCompile(`^(--?\w+=)?\s*\w+:`)
 
 func redactACLs(statement syntax.Statement) string {
 	var text strings.Builder

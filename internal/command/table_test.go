@@ -8,9 +8,10 @@ import (
 
 func TestLookupSuggestsTheNearestName(t *testing.T) {
 	for name, want := range map[string]string{
-		"addAuth": "Command not found: addAuth (did you mean addauth?)",
-		"hlod":    "Command not found: hlod (did you mean hold?)",
-		"x":       `Command not found: x ("help" lists the commands)`,
+		"addAuth":   "Command not found: addAuth (did you mean addauth?)",
+		"hlod":      "Command not found: hlod (did you mean hold?)",
+		"ops:tulip": `Command not found: ops:… ("help" lists the commands)`,
+		"x":         `Command not found: x ("help" lists the commands)`,
 	} {
 		_, err := table.Lookup(name)
 		if failure := Explain(err); failure.Message != want || failure.Status != StatusUnknownCommand {
@@ -23,6 +24,9 @@ func TestRedactKeepsSecretsOutOfHistory(t *testing.T) {
 	for line, want := range map[string]string{
 		"addauth digest ops:tulip":                        "addauth digest",
 		"addauth  digest 'ops:two words' | cat":           "addauth  digest",
+		"ops:tulip":                                       "ops:",
+		"log in digest ops:tulip":                         "log in digest ops:",
+		"zksh --auth=digest:ops:tulip put /a b":           "zksh --auth=digest:ops: put /a b",
 		"addauth ops:tulip":                               "addauth",
 		"AddAtuh digest ops:tulip":                        "AddAtuh digest",
 		"time --json addauth digest ops:tulip":            "time --json addauth digest",
