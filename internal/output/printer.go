@@ -95,7 +95,7 @@ func (p *Page) encode(record Record) error {
 	}
 	if p.Terminal {
 		// JSON allows C1 controls and bidi overrides unescaped.
-		p.text.WriteString(value.EscapeBlock(line.String()))
+		p.text.WriteString(value.EscapeJSON(line.String()))
 	} else {
 		p.text.WriteString(line.String())
 	}

@@ -3,9 +3,11 @@
 package value
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -15,6 +17,21 @@ func Escape(s string) string { return escapeExcept(s, "") }
 
 // EscapeBlock is Escape, but keeps newlines and tabs.
 func EscapeBlock(s string) string { return escapeExcept(s, "\n\t") }
+
+// EscapeJSON is EscapeBlock for encoded JSON, which stays valid and means the same.
+func EscapeJSON(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if r < 0x7f || !isHidden(r) { // the encoder has seen to the low controls
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
 
 func escapeExcept(s, kept string) string {
 	var out []byte
