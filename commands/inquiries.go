@@ -73,6 +73,10 @@ func runGetEphemerals(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
+	// A resolved path has lost its slash, and "/app/" must not match /apple.
+	if call.HasArg(0) && strings.HasSuffix(call.Typed(0), "/") {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, zpath.Child(prefix, "")) })
+	}
 	return call.Out.Emit(ephemeralsRecord{append([]string{}, paths...)})
 }
 
