@@ -58,19 +58,28 @@ func runCreate(ctx context.Context, call *command.Call) error {
 			return err
 		}
 	}
+	var parents []string
 	switch {
 	case call.Txn != nil:
 		return addStep(call, session.CreateStep(node))
 	case call.Has("p"):
-		if _, err := call.Session().CreateParents(ctx, node.Path, session.NewNode{ACL: call.Connection().DefaultACL}); err != nil {
-			return err
+		if parents, err = call.Session().CreateParents(ctx, node.Path, session.NewNode{ACL: call.Connection().DefaultACL}); err != nil {
+			return mentionParents(err, parents)
 		}
 	}
 	path, err := call.Session().Create(ctx, node)
 	if err != nil {
-		return explainInvalidACL(err, node.ACL)
+		return mentionParents(explainInvalidACL(err, node.ACL), parents)
 	}
 	return call.Out.Remark(createdRecord{path})
+}
+
+// mentionParents keeps a failed create -p from looking as if it had written nothing.
+func mentionParents(err error, made []string) error {
+	if len(made) == 0 {
+		return err
+	}
+	return command.WithHint(err, "The parents that were made remain: "+strings.Join(made, ", ")+".")
 }
 
 // maxTTL is what fits the 40 bits that a server keeps for it, in milliseconds.
