@@ -78,6 +78,14 @@ func (c condition) judge(event watch.Event) (over bool, err error) {
 }
 
 func runWait(ctx context.Context, call *command.Call) error {
+	err := awaitCondition(ctx, call)
+	if err != nil && command.Explain(err).Status == command.StatusTimeout && call.Session().Status().Link == nil {
+		return command.WithHint(err, "There is no connection, so the node's state is unknown.")
+	}
+	return err
+}
+
+func awaitCondition(ctx context.Context, call *command.Call) error {
 	until, err := conditionOf(call)
 	if err != nil {
 		return err

@@ -201,3 +201,11 @@ func TestWaitDoesNotTakeAnUnreadableNodeForEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitThatRunsOutWithoutAConnectionSaysSo(t *testing.T) {
+	t.Parallel()
+	result := shelltest.At(t, zktest.DeadAddr(t)).Run("--connect-timeout", "1h", "wait", "/a", "--gone", "--timeout", "100ms")
+	if result.Status != 124 || !strings.HasSuffix(result.Stderr, "\nThere is no connection, so the node's state is unknown.\n") {
+		t.Errorf("got %+v", result)
+	}
+}
