@@ -18,8 +18,8 @@ import (
 
 const (
 	vitalsSignal = syscall.SIGUSR1
-	// heapSlack covers the runtime's caches, and buffers that have grown to their working size.
-	heapSlack = 256 << 10
+	// heapSlack covers the watched values, the caches of the runtime, and buffers that have grown to their working size.
+	heapSlack = 512 << 10
 	// heapPerCommand is for the shell's history, which has a bound of its own.
 	heapPerCommand = 200
 )
