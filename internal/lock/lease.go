@@ -17,7 +17,8 @@ const longestGrace = 2 * time.Second
 // session: the leader learns whom a follower has heard from only every half tick. A tick is
 // at most half the timeout T, unless minSessionTimeout says otherwise. So a commit proves that
 // the leader knows of what we sent T/4 before it. Failing that, it knows of one of the client's
-// pings, which go every T/3, and learnt of it no more than T/2 ago.
+// pings, which go every T/3, and learnt of it no more than T/2 ago. That takes pings that
+// got through, so no lock is granted on a commit that follows a silence by less than T/4.
 type lease struct {
 	timeout time.Duration
 	// heard is a moment at or after which the leader has renewed the session.
@@ -58,6 +59,11 @@ func (l *lease) due() time.Time {
 		return time.Time{}
 	}
 	return l.recent[len(l.recent)-1].Add(l.interval())
+}
+
+// trusts reports whether the leader has had time to learn, by the latest commit, that the link's last silence is over.
+func (l *lease) trusts(link *session.Link) bool {
+	return link != nil && len(l.recent) > 0 && l.recent[len(l.recent)-1].Sub(link.SteadySince()) >= l.timeout/4
 }
 
 func (c *Claim) currentLease() lease {
@@ -141,12 +147,22 @@ func (c *Claim) grant() (settled bool) {
 		switch {
 		case s.State != Joining && s.State != Waiting:
 			settled = true
-		case time.Until(s.LeaseEnd) > c.lease.interval() && c.session.Status().Link != nil:
+		case time.Until(s.LeaseEnd) > c.lease.interval() && c.lease.trusts(c.session.Status().Link):
 			s.State, s.Since, settled = Held, time.Now(), true
 		}
 		return Moved
 	})
 	return settled
+}
+
+// outwaitSilence waits for the next renewal, if a recent silence is what stands in the way of the grant.
+func (c *Claim) outwaitSilence() {
+	if link, lease := c.session.Status().Link, c.currentLease(); link != nil && !lease.trusts(link) {
+		select {
+		case <-time.After(time.Until(lease.due())):
+		case <-c.active.Done():
+		}
+	}
 }
 
 // hold renews the lease until the claim ends.

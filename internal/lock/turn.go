@@ -35,6 +35,8 @@ func (c *Claim) awaitTurn() error {
 			err = c.awaitDeparture(ahead.name)
 		} else if err = <-renewed; err == nil && c.grant() {
 			return nil
+		} else if err == nil {
+			c.outwaitSilence()
 		}
 		if err != nil {
 			return err

@@ -34,6 +34,9 @@ func (l *Link) Same(other *Link) bool {
 // LastZxid is the newest transaction that a reply on this connection has shown.
 func (l *Link) LastZxid() int64 { return l.conn.Ticket().LastZxid }
 
+// SteadySince is when the server was heard again after a ping's answer was last overdue, or zero.
+func (l *Link) SteadySince() time.Time { return l.conn.SteadySince() }
+
 // Unrooted returns the same connection without the chroot.
 func (l *Link) Unrooted() *Link { return l.under(Address{Hosts: l.address.Hosts}) }
 

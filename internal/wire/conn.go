@@ -26,10 +26,11 @@ type Conn struct {
 	// finished is closed after the last callback has run.
 	finished chan struct{}
 
-	lastZxid  atomic.Int64
-	lastHeard atomic.Pointer[time.Time]
-	library   *libraryEnd
-	tracer    atomic.Pointer[tracer]
+	lastZxid    atomic.Int64
+	lastHeard   atomic.Pointer[time.Time]
+	steadySince atomic.Pointer[time.Time]
+	library     *libraryEnd
+	tracer      atomic.Pointer[tracer]
 
 	mu       sync.Mutex
 	sent     int32
@@ -55,6 +56,7 @@ func start(socket net.Conn, granted Ticket, onEvent func(Event)) *Conn {
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	c.library = newLibraryEnd(c)
 	c.lastZxid.Store(granted.LastZxid)
+	c.steadySince.Store(&time.Time{})
 	c.hear()
 	context.AfterFunc(c.alive, func() { socket.Close() })
 	crash.Go(c.transmit)
@@ -71,6 +73,9 @@ func (c *Conn) Ticket() Ticket {
 
 // LastHeard is when the server last sent anything.
 func (c *Conn) LastHeard() time.Time { return *c.lastHeard.Load() }
+
+// SteadySince is when the latest silence ended that held up a ping's answer. It is zero if none has.
+func (c *Conn) SteadySince() time.Time { return *c.steadySince.Load() }
 
 // LocalAddr is our end of the connection.
 func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }

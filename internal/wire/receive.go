@@ -108,7 +108,10 @@ func (c *Conn) patience() time.Duration { return c.granted.Timeout * 2 / 3 }
 
 func (c *Conn) hear() {
 	now := time.Now()
-	c.lastHeard.Store(&now)
+	// A ping goes every third of the timeout, and a little is allowed for its way.
+	if last := c.lastHeard.Swap(&now); last != nil && now.Sub(*last) > c.granted.Timeout*3/8 {
+		c.steadySince.Store(&now)
+	}
 }
 
 // patientReader renews the deadline with every byte, so a large reply on a slow link is no timeout.
