@@ -16,11 +16,10 @@ import (
 // maxListFile is far above any real membership, and below what a server takes in one request.
 const maxListFile = 512 << 10
 
-var listEntry = regexp.MustCompile(`^(?i:(server|group|weight)\.)?([0-9]{1,18})\s*=\s*([^\s=]+)$`)
-
 // ServerList checks servers that commas or line ends separate, and returns them as reconfig sends them.
 // The server itself would let the last of two equal ids win, and so drop a member.
 func ServerList(text string) (string, error) {
+	listEntry := regexp.MustCompile(`^(?i:(server|group|weight)\.)?([0-9]{1,18})\s*=\s*([^\s=]+)$`)
 	var entries []string
 	seen, servers := map[string]bool{}, 0
 	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
