@@ -63,6 +63,8 @@ func LoadProfiles(path string) (Profiles, error) {
 	if located, ok := errors.AsType[toml.ParseError](err); ok {
 		if strings.HasSuffix(located.LastKey, ".auth") && !reader.parsed {
 			located.Message = "write auth = 'SCHEME:SECRET', once" // the parser's words would quote the secret
+		} else if strings.HasPrefix(located.Message, "expected value") {
+			located.Message = "expected a value; text goes in quotes" // under a mistyped key, it may be a secret too
 		}
 		return profiles, fmt.Errorf("%s:%d: %s", path, located.Position.Line, located.Message)
 	}

@@ -74,6 +74,7 @@ func TestProfileErrorsNameTheLine(t *testing.T) {
 		start + "acl = 'world:anyone:x'":             ":4: acl: ",
 		start + "auth = 'a-secret'":                  ":4: auth: write SCHEME:SECRET",
 		start + "auth = asecret":                     ":4: write auth = ",
+		start + "password = asecret":                 ":4: expected a value; text goes in quotes",
 		start + "jaas = ''":                          ":4: jaas: it is empty",
 		start + "jaas = []":                          ":4: jaas takes one value",
 		start + "hosts = 'zk2'":                      ":4: ",
