@@ -80,6 +80,10 @@ func (s *shell) profileTarget(profiles config.Profiles, name string, over []conf
 	if profiles.Exposed {
 		s.warn(profiles.Path + " holds a credential and anyone may read it: chmod 600 it, or use auth-file.")
 	}
+	// As an option, --tls-ca or the like implies --tls, and so overrides the profile's tls = false.
+	if slices.ContainsFunc(over, func(a config.Assignment) bool { return strings.HasPrefix(a.Flag, "tls-") }) {
+		assignments = slices.DeleteFunc(assignments, func(a config.Assignment) bool { return a.Key == "tls" })
+	}
 	return t, t.Apply(slices.Concat(assignments, over)...)
 }
 

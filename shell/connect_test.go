@@ -87,6 +87,8 @@ color = "red"
 	prompt.WaitFor("[prod connected no-write] />")
 
 	expect(t, zksh.Run("--profile", "prd", "ls", "/"), 1, `no profile "prd"`, "did you mean")
+	writeProfiles(t, zksh, profiles+"tls = false\n")
+	expect(t, zksh.Run("--profile", "prod", "--tls-ca", "absent.pem", "ls", "/"), 1, "cannot read the trust store")
 	writeProfiles(t, zksh, profiles+"no-wrte = true\n")
 	expect(t, zksh.Run("--profile", "admin", "ls", "/"), 1, `config.toml:10: unknown key "no-wrte"`)
 	expect(t, zksh.Run("-server", server, "ls", "/"), 0)
