@@ -2,11 +2,16 @@ package value
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
 )
+
+// maxDiffPieces bounds the lines, or JSON commas, of a value that is compared piece by piece. Each
+// takes some hundred bytes, and a small compressed value can hold tens of millions.
+const maxDiffPieces = 500_000
 
 // Op is the part that a line plays in a diff.
 type Op int
@@ -47,8 +52,18 @@ func Diff(old, new []byte) []Change {
 	if !IsText(old) || !IsText(new) {
 		return nil
 	}
-	if changes := diffJSON(old, new); changes != nil {
-		return changes
+	tooMany := func(separator string) bool {
+		return max(bytes.Count(old, []byte(separator)), bytes.Count(new, []byte(separator))) > maxDiffPieces
+	}
+	if !tooMany(",") {
+		if changes := diffJSON(old, new); changes != nil {
+			return changes
+		}
+	}
+	if tooMany("\n") {
+		before, after := excerpts(old, new, quote)
+		remark := fmt.Sprintf("more than %d lines: only the first and last difference are shown", maxDiffPieces)
+		return []Change{{Hunk, remark}, {Removed, before}, {Added, after}}
 	}
 	if isMultiLine(old) || isMultiLine(new) {
 		return diffLines(string(old), string(new))

@@ -103,3 +103,14 @@ func BenchmarkDiffMegabyte(b *testing.B) {
 		})
 	}
 }
+
+func TestDiffOfTooManyPiecesIsAnExcerpt(t *testing.T) {
+	for separator, want := range map[string]string{",": `-"[1,1,`, "\n": "more than 500000 lines"} {
+		text := func(digit string) []byte {
+			return []byte("[" + strings.Repeat(digit+separator, maxDiffPieces+1) + "0]")
+		}
+		if changes := Diff(text("1"), text("2")); len(changes) > 3 || !strings.HasPrefix(render(changes), want) {
+			t.Errorf("%q: %d changes, %.80s", separator, len(changes), render(changes))
+		}
+	}
+}
