@@ -84,6 +84,9 @@ func (s *Session) Multi(ctx context.Context, steps []Step) ([]StepResult, error)
 	size := 0
 	requests := make([]any, len(steps)) // the library's own parameter type
 	for i, step := range steps {
+		if err := checkValue(step.Node.Path, step.Node.Data); err != nil {
+			return nil, &StepError{i, err}
+		}
 		size += step.Size() + len(s.address.Chroot)
 		node, path := step.Node, step.Node.serverPath(s.address)
 		switch step.Kind {

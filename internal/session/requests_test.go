@@ -206,3 +206,19 @@ func TestRefusedCredentialIsNotKept(t *testing.T) {
 		t.Errorf("identities %v, %v; kept %v", identities, err, s.Credentials())
 	}
 }
+
+func TestOneByteOverOurLimitIsNotSent(t *testing.T) {
+	s, _ := openProxied(t)
+	over := make([]byte, session.MaxValue+1)
+	half := session.SetStep("/a", over[:len(over)/2], session.AnyVersion)
+	_, createErr := s.Create(t.Context(), node("/a", string(over)))
+	_, setErr := s.Set(t.Context(), "/a", over, session.AnyVersion)
+	_, stepErr := s.Multi(t.Context(), []session.Step{session.SetStep("/a", over, session.AnyVersion)})
+	_, totalErr := s.Multi(t.Context(), []session.Step{half, half, half})
+	for _, err := range []error{createErr, setErr, stepErr, totalErr} {
+		wantCode(t, err, session.TooLarge)
+		if session.Uncertain(err) {
+			t.Errorf("it was sent: %v", err)
+		}
+	}
+}

@@ -65,6 +65,9 @@ func (n NewNode) serverPath(address Address) string {
 
 // Create makes a node and returns its path, with the number if it is sequential.
 func (s *Session) Create(ctx context.Context, node NewNode) (string, error) {
+	if err := checkValue(node.Path, node.Data); err != nil {
+		return "", err
+	}
 	serverPath := node.serverPath(s.address)
 	size := CreateStep(node).Size() + len(s.address.Chroot)
 	path, err := write(ctx, s, node.Path, size, func(link *Link) (path string, err error) {
@@ -146,6 +149,9 @@ func (s *Session) CreateParents(ctx context.Context, path string, like NewNode) 
 
 // Set replaces a node's value if its version matches.
 func (s *Session) Set(ctx context.Context, path string, data []byte, version int32) (Stat, error) {
+	if err := checkValue(path, data); err != nil {
+		return Stat{}, err
+	}
 	size := SetStep(s.address.ServerPath(path), data, version).Size()
 	stat, err := s.writeStat(ctx, path, size, func(client *zk.Conn) (*Stat, error) {
 		return client.Set(s.address.ServerPath(path), data, version)
@@ -191,6 +197,14 @@ func (s *Session) CheckWritable(path string) error {
 		return &Error{Code: WritesOff, Path: path}
 	}
 	return nil
+}
+
+func checkValue(path string, data []byte) error {
+	if len(data) <= MaxValue {
+		return nil
+	}
+	return sized(&Error{Code: TooLarge, Path: path, Detail: fmt.Sprintf(
+		"zksh writes at most %d MiB, whatever the server's jute.maxbuffer. Nothing was sent.", MaxValue>>20)}, data)
 }
 
 // sized names the value's size in a TooLarge error.
