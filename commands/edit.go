@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,7 +51,10 @@ func runEdit(ctx context.Context, call *command.Call) error {
 		return err
 	}
 	editorErr := e.runEditor(ctx)
-	saved, err := os.ReadFile(e.file)
+	saved, err := readEdit(e.file)
+	if errors.Is(err, value.ErrTooLarge) {
+		return command.WithHint(err, "Nothing was written, and the file is kept.")
+	}
 	edited := undoEditorHabits(e.original, saved)
 	if err == nil && !bytes.Equal(edited, e.original) {
 		if err = editorErr; err == nil {
@@ -88,7 +92,7 @@ func (e *editing) read(ctx context.Context) error {
 func (e *editing) lay() (err error) {
 	text := e.original
 	if e.call.Has("resume") {
-		if text, err = os.ReadFile(e.call.Text("resume")); err != nil {
+		if text, err = readEdit(e.call.Text("resume")); err != nil {
 			return err
 		}
 	}
@@ -104,6 +108,20 @@ func (e *editing) lay() (err error) {
 		os.RemoveAll(folder)
 	}
 	return err
+}
+
+// readEdit refuses a text that could not be unpacked again.
+func readEdit(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, value.MaxUnpacked+1))
+	if len(text) > value.MaxUnpacked {
+		return nil, fmt.Errorf("cannot use %s: %w", name, value.ErrTooLarge)
+	}
+	return text, err
 }
 
 func (e *editing) runEditor(ctx context.Context) error {

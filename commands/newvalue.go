@@ -38,7 +38,10 @@ func newValue(ctx context.Context, call *command.Call) (data []byte, err error) 
 		return data, err
 	}
 	// As in zkCli the padding may be left out. Blanks are what wrapping and editors add.
-	encoded := bytes.Join(bytes.Fields(bytes.TrimPrefix(data, []byte("\ufeff"))), nil)
+	encoded := make([]byte, 0, len(data))
+	for piece := range bytes.FieldsSeq(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		encoded = append(encoded, piece...)
+	}
 	encoding := base64.RawStdEncoding
 	if bytes.Contains(encoded, []byte("=")) {
 		encoding = base64.StdEncoding
