@@ -183,3 +183,13 @@ func TestParseDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestRepeatedSwitchesTakeNoRoom(t *testing.T) {
+	c := Command{Name: "ls", Flags: []Flag{{Short: "s"}}}
+	if scan, err := c.Scan([]string{"-sss", "-s"}); err != nil || len(scan.flags) != 1 {
+		t.Errorf("%d flags, %v", len(scan.flags), err)
+	}
+	if _, err := c.Scan([]string{"-" + strings.Repeat("s", longestName+1)}); err == nil {
+		t.Error("an overlong bundle was taken")
+	}
+}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,7 +18,8 @@ type Scan struct {
 	// FlagsEnded means that "--" has been passed.
 	FlagsEnded bool
 
-	flags []givenFlag
+	flags    []givenFlag
+	switches []string // the flags without a value, each kept once
 }
 
 type givenFlag struct {
@@ -68,7 +70,7 @@ func (s *Scan) takeFlags(c *Command, word string) error {
 	}
 	for i := 1; i < len(word); i++ {
 		flag, found := c.flag(word[i : i+1])
-		if !found {
+		if !found || i > longestName { // no command has that many switches to bundle
 			return c.unknownFlag(word)
 		}
 		if rest := word[i+1:]; flag.TakesValue() {
@@ -81,10 +83,14 @@ func (s *Scan) takeFlags(c *Command, word string) error {
 }
 
 func (s *Scan) take(flag Flag, value string, attached bool) {
-	if flag.TakesValue() && !attached {
+	switch {
+	case flag.TakesValue() && !attached:
 		s.Awaiting = &flag
-	} else {
+	case flag.TakesValue():
 		s.flags = append(s.flags, givenFlag{flag, value})
+	case !slices.Contains(s.switches, flag.name()):
+		s.switches = append(s.switches, flag.name())
+		s.flags = append(s.flags, givenFlag{Flag: flag})
 	}
 }
 
