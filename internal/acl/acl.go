@@ -28,8 +28,14 @@ var letters = []struct {
 	word   string
 }{{'c', Create, "create"}, {'d', Delete, "delete"}, {'r', Read, "read"}, {'w', Write, "write"}, {'a', Admin, "admin"}}
 
+// ErrTooLong reports a list that no request could hold.
+var ErrTooLong = fmt.Errorf("the ACL is longer than the limit of %d MiB", session.MaxValue>>20)
+
 // Parse reads comma-separated entries. One bad entry or letter refuses the whole list.
 func Parse(text string) ([]session.ACL, error) {
+	if len(text) > session.MaxValue {
+		return nil, ErrTooLong
+	}
 	var list []session.ACL
 	for entry := range strings.SplitSeq(text, ",") {
 		entry = strings.TrimSpace(entry)

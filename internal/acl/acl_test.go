@@ -147,3 +147,9 @@ func TestHasPlainPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestAListThatNoRequestHoldsIsRefused(t *testing.T) {
+	if _, err := Parse("ip:" + strings.Repeat("1", session.MaxValue) + ":r"); !errors.Is(err, ErrTooLong) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -63,7 +63,7 @@ func Parse(ctx context.Context, input io.Reader, progress func(nodes int)) (*Ima
 
 func (p *parser) readAll(ctx context.Context, input io.Reader, progress func(int)) error {
 	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, exportChunk), maxLine)
+	lines.Buffer(make([]byte, exportChunk), maxLine+len("\r\n"))
 	lines.Split(splitLinesOnce())
 	number := 0
 	for lines.Scan() {
@@ -101,7 +101,11 @@ func splitLinesOnce() bufio.SplitFunc {
 			return 0, nil, nil
 		}
 		searched = 0
-		return bufio.ScanLines(data, atEOF)
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		if len(line) > maxLine {
+			return 0, nil, bufio.ErrTooLong
+		}
+		return advance, line, err
 	}
 }
 
@@ -271,6 +275,9 @@ func (p *parser) decodeACL(raw json.RawMessage) ([]session.ACL, error) {
 	}
 	if list, known := p.acls[string(raw)]; known {
 		return list, nil
+	}
+	if len(raw) > session.MaxValue {
+		return nil, acl.ErrTooLong
 	}
 	var entries []string
 	if err := json.Unmarshal(raw, &entries); err != nil || len(entries) == 0 {

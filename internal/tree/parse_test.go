@@ -129,6 +129,13 @@ func TestAnEndlessLineIsRefused(t *testing.T) {
 	want(t, "read no further", line.read < maxLine+1<<20, true)
 }
 
+func TestTheLineLimitIsExact(t *testing.T) {
+	for length, cause := range map[int]string{maxLine: "the input is empty", maxLine + 1: "the line is longer than the limit of 64 MiB"} {
+		_, err := parse(t, strings.Repeat(" ", length)+"\n")
+		want(t, "error", fmt.Sprint(err), "line 1: "+cause)
+	}
+}
+
 func anyTree(t *rapid.T) []Node {
 	name := rapid.StringMatching(`[a-c"\\ :é三<&.\x{2028}]{1,4}`).Filter(func(name string) bool { return name != "." && name != ".." })
 	data := rapid.OneOf(rapid.Just([]byte(nil)), rapid.SliceOf(rapid.Byte()), rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) }))
