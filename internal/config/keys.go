@@ -12,6 +12,7 @@ import (
 	"encoding/binary"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -21,6 +22,8 @@ import (
 
 // maxIterations keeps a damaged key file from hashing for minutes.
 const maxIterations = 10_000_000
+
+var errIterations = fmt.Errorf("its key asks for more than the limit of %d rounds of hashing", maxIterations)
 
 var errKeyCipher = errors.New("its key is encrypted in a way that zksh cannot read: convert it with openssl pkcs8 -topk8")
 
@@ -53,6 +56,15 @@ func decryptKey(der []byte, password string) (crypto.PrivateKey, error) {
 	if encrypted.Algorithm.Algorithm.Equal(asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 1, 3}) {
 		return decryptTripleDES(encrypted.Algorithm.Parameters.FullBytes, encrypted.Data, password)
 	}
+	var pbes2 struct {
+		Derivation struct {
+			Algorithm asn1.ObjectIdentifier
+			Recipe    keyRecipe
+		}
+	}
+	if _, err := asn1.Unmarshal(encrypted.Algorithm.Parameters.FullBytes, &pbes2); err == nil && pbes2.Derivation.Recipe.Iterations > maxIterations {
+		return nil, errIterations
+	}
 	key, err := pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
 	switch {
 	case err == nil:
@@ -65,8 +77,11 @@ func decryptKey(der []byte, password string) (crypto.PrivateKey, error) {
 
 func decryptTripleDES(parameters, data []byte, password string) (crypto.PrivateKey, error) {
 	var recipe keyRecipe
-	if _, err := asn1.Unmarshal(parameters, &recipe); err != nil || len(recipe.Salt) == 0 || recipe.Iterations > maxIterations {
+	if _, err := asn1.Unmarshal(parameters, &recipe); err != nil || len(recipe.Salt) == 0 {
 		return nil, errKeyCipher
+	}
+	if recipe.Iterations > maxIterations {
+		return nil, errIterations
 	}
 	const forKey, forIV = 1, 2
 	block, err := des.NewTripleDESCipher(recipe.derive(password, forKey, 3*des.BlockSize))

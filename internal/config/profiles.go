@@ -58,6 +58,9 @@ func LoadProfiles(path string) (Profiles, error) {
 	if err != nil {
 		return profiles, err
 	}
+	if line := nestedTooDeep(text); line > 0 {
+		return profiles, fmt.Errorf("%s:%d: more than the limit of %d open brackets and dots", path, line, maxNesting)
+	}
 	reader := profileReader{Profiles: &profiles}
 	err = reader.read(text)
 	if located, ok := errors.AsType[toml.ParseError](err); ok {
@@ -75,6 +78,23 @@ func LoadProfiles(path string) (Profiles, error) {
 		profiles.Exposed = reader.sawCredential && info.Mode()&0o004 != 0
 	}
 	return profiles, nil
+}
+
+// maxNesting protects the TOML library, whose stack grows with the depth and its memory with the square.
+const maxNesting = 2000
+
+// nestedTooDeep returns the first line whose dots and open brackets could nest past maxNesting, or 0.
+func nestedTooDeep(text string) (number int) {
+	open := 0
+	for line := range strings.Lines(text) {
+		number++
+		open += strings.Count(line, "[") + strings.Count(line, "{")
+		if open+strings.Count(line, ".") > maxNesting {
+			return number
+		}
+		open = max(open-strings.Count(line, "]")-strings.Count(line, "}"), 0)
+	}
+	return 0
 }
 
 // Names lists the profiles, sorted.

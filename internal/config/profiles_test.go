@@ -126,3 +126,10 @@ func FuzzProfiles(f *testing.F) {
 		}
 	})
 }
+
+func TestDeepNestingIsRefused(t *testing.T) {
+	for _, level := range []string{"[", "[\n", "{a=", "a."} {
+		_, err := LoadProfiles(securetest.NewDir(t).Write("config.toml", "a={a="+strings.Repeat(level, maxNesting)))
+		wantError(t, err, "more than the limit of 2000 open brackets and dots")
+	}
+}

@@ -180,10 +180,15 @@ func (s *Settings) addCredential(text string) error {
 		return errors.New("a digest credential is digest:USER:PASSWORD")
 	case scheme == "sasl":
 		return errors.New("a SASL login comes from a JAAS file: use --jaas")
+	case len(s.Session.Credentials) == maxCredentials:
+		return fmt.Errorf("there are more than the limit of %d credentials", maxCredentials)
 	}
 	s.Session.Credentials = append(slices.Clip(s.Session.Credentials), session.Credential{Scheme: scheme, Secret: secret})
 	return nil
 }
+
+// maxCredentials catches the wrong file: each one is a request on every connection.
+const maxCredentials = 1000
 
 func parseSwitch(text string) (bool, error) {
 	on, err := strconv.ParseBool(strings.ToLower(text))

@@ -56,6 +56,11 @@ func TestOversizedFileIsRefused(t *testing.T) {
 	wantError(t, err, "over the limit of 4 MiB")
 }
 
+func TestTooManyCredentialsAreRefused(t *testing.T) {
+	_, _, err := resolve(nil, "auth-file", securetest.NewDir(t).Write("auth", strings.Repeat("digest:a:secret\n", maxCredentials+1)))
+	wantError(t, err, "auth:1001: there are more than the limit of 1000 credentials")
+}
+
 func TestCredentialsFileAsPeopleSaveIt(t *testing.T) {
 	want := []session.Credential{{Scheme: "digest", Secret: "ops:two words"}, {Scheme: "digest", Secret: "app:a#b"}}
 	for how, text := range asSaved("# ours\ndigest:ops:two words\n\nDigest:app:a#b\n") {

@@ -3,6 +3,7 @@ package sasl
 import (
 	"errors"
 	"flag"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -59,6 +60,15 @@ func TestServerPrincipal(t *testing.T) {
 	} {
 		if got := c.login.serverPrincipal(t.Context(), c.host); got != c.want {
 			t.Errorf("%s is %s, want %s", c.host, got, c.want)
+		}
+	}
+}
+
+func TestOversizedKeytabAndCacheAreRefused(t *testing.T) {
+	huge := securetest.NewDir(t).Write("huge", strings.Repeat("x", 4<<20+1))
+	for _, login := range []*Kerberos{{Keytab: huge}, {TicketCache: huge}} {
+		if _, err := login.signOn(); !errors.Is(err, session.AuthFailed) || !strings.Contains(err.(*session.Error).Detail, "over the limit of 4 MiB") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

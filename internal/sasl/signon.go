@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -56,6 +57,21 @@ func (k *Kerberos) fromCache() (*client.Client, error) {
 	return signedOn, nil
 }
 
+// readKeys reads a keytab or a ticket cache, within the limit of every other credentials file.
+func readKeys(name string) ([]byte, error) {
+	const maxFile = 4 << 20
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, maxFile>>20)
+	}
+	return data, err
+}
+
 func readCache(name string) (cache *credentials.CCache, err error) {
 	kind, file, typed := strings.Cut(name, ":")
 	if typed = typed && len(kind) > 1 && kind == strings.ToUpper(kind) && !strings.Contains(kind, "/"); !typed {
@@ -70,7 +86,7 @@ func readCache(name string) (cache *credentials.CCache, err error) {
 			cache, err = nil, damaged
 		}
 	}()
-	data, err := os.ReadFile(file)
+	data, err := readKeys(file)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ticket cache (%w): check KRB5CCNAME", err)
 	}
@@ -81,7 +97,7 @@ func readCache(name string) (cache *credentials.CCache, err error) {
 }
 
 func (k *Kerberos) fromKeytab() (*client.Client, error) {
-	data, err := os.ReadFile(k.Keytab)
+	data, err := readKeys(k.Keytab)
 	if err != nil {
 		return nil, fmt.Errorf("no keytab: %w", err)
 	}
