@@ -69,6 +69,9 @@ func (l *Lines) Reset() { *l = Lines{} }
 func (l *Lines) room() int { return MaxLine - l.text.Len() }
 
 func (l *Lines) trackQuotes(line string) {
+	if !strings.Contains(line, "'") && !strings.Contains(line, `"`) {
+		return
+	}
 	pos := skipComments(line)
 	if l.Pending() {
 		length, closed := bodyLength(line, l.open)
