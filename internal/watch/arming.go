@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/crash"
 	"zksh/internal/session"
 	"zksh/internal/zpath"
 )
@@ -81,10 +82,22 @@ func (l *lane) arm(ctx context.Context, p *post, watches []*Watch) error {
 }
 
 // disarm removes from the server what only w, which has been unsubscribed, needed.
-// A failure is passed over: it means that the connection, and so the watch, is going anyway.
+// Past disarmPatience that goes on in the background, since the connection may outlive a stall.
 func (l *lane) disarm(w *Watch) {
-	ctx, cancel := context.WithTimeout(context.Background(), disarmPatience)
-	defer cancel()
+	done := make(chan struct{})
+	crash.Go(func() {
+		defer close(done)
+		l.removeSurplus(w)
+	})
+	select {
+	case <-done:
+	case <-time.After(disarmPatience):
+	}
+}
+
+// removeSurplus passes over a failure: it means that the connection, and so the watch, is going anyway.
+func (l *lane) removeSurplus(w *Watch) {
+	ctx := l.session.Life()
 	if l.arming.Acquire(ctx, wholeArming) != nil {
 		return
 	}

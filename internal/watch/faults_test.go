@@ -115,3 +115,21 @@ func TestTwentyThousandWatchesAreRearmedInBoundedPackets(t *testing.T) {
 		t.Errorf("a request had %d bytes", largest)
 	}
 }
+
+func TestAWatchRemovedDuringAStallLeavesTheServerAfterIt(t *testing.T) {
+	const opGetData, opRemoveWatches = 4, 18
+	t.Parallel()
+	r := newLimitedRig(t, limits{subtree: 1, backlog: 100, auditEvery: 1 << 40}) // an audit would stall in the read's place
+	r.create("/a", "0")
+	l := r.watch(Spec{Path: "/a", Permanent: true})
+	r.settle()
+	reads := r.proxy.Requests(opGetData)
+	r.proxy.Mute()
+	r.Reread()
+	zktest.Eventually(t, "a read that stalls", func() bool { return r.proxy.Requests(opGetData) > reads })
+	l.Remove()
+	r.proxy.Heal()
+	if zktest.Since(t, "3.5") {
+		zktest.Eventually(t, "the removal", func() bool { return r.proxy.Requests(opRemoveWatches) > 0 })
+	}
+}
