@@ -51,21 +51,46 @@ func init() {
 	})
 }
 
-// jobAt returns the job for the ensemble that a flag names, or this one's without the flag.
-func (w *treeWork) jobAt(flag string) (_ tree.Job, done func(), _ error) {
+// site is an ensemble that a command works on.
+type site struct {
+	tree.Job
+	defaultACL []session.ACL
+	// name is as the user typed it, and empty for the shell's own connection.
+	name string
+}
+
+func (w *treeWork) here() site { return site{Job: w.Job, defaultACL: w.call.Connection().DefaultACL} }
+
+// siteOf returns the ensemble that a flag names, or this one without the flag.
+func (w *treeWork) siteOf(flag string) (_ site, done func(), err error) {
 	if !w.call.Has(flag) {
-		return w.Job, func() {}, nil
+		return w.here(), func() {}, nil
 	}
-	if w.call.Text(flag) == "" {
-		return tree.Job{}, nil, w.call.Usagef("--%s is empty", flag)
+	other := site{Job: w.Job, name: w.call.Text(flag)}
+	if other.name == "" {
+		return site{}, nil, w.call.Usagef("--%s is empty", flag)
 	}
-	other, err := w.call.Host.Open(w.call.Text(flag))
-	if err != nil {
-		return tree.Job{}, nil, err
+	if other.Session, other.defaultACL, err = w.call.Host.Open(other.name); err != nil {
+		return site{}, nil, err
 	}
-	job := w.Job
-	job.Session, w.elsewhere = other, true
-	return job, func() { other.Close() }, nil
+	w.elsewhere = true
+	return other, func() { other.Session.Close() }, nil
+}
+
+// load says which side has failed, since both may have the same path.
+func (s site) load(ctx context.Context, scope tree.Scope) (*tree.Image, error) {
+	image, err := s.Load(ctx, scope)
+	if err != nil && s.name != "" {
+		err = command.WithHint(err, "That is "+pathOn(scope.Root, s.name)+".")
+	}
+	return image, err
+}
+
+func pathOn(path, server string) string {
+	if server == "" {
+		return path
+	}
+	return path + " on " + server
 }
 
 // secondPath returns the second argument, which with one of the flags defaults to the first.
@@ -94,20 +119,20 @@ func runCp(ctx context.Context, call *command.Call) error {
 		return call.Usagef("SOURCE and TARGET are the same node")
 	}
 	return withTree(call, func(w *treeWork) error {
-		from, closeFrom, err := w.jobAt("from")
+		from, closeFrom, err := w.siteOf("from")
 		if err != nil {
 			return err
 		}
 		defer closeFrom()
-		to, closeTo, err := w.jobAt("to")
+		to, closeTo, err := w.siteOf("to")
 		if err != nil {
 			return err
 		}
 		defer closeTo()
-		if err := checkWritable(call, to, target); err != nil {
+		if err := checkWritable(call, to.Job, target); err != nil {
 			return err
 		}
-		image, err := from.Load(ctx, scope)
+		image, err := from.load(ctx, scope)
 		if err != nil {
 			return nothingWritten(ctx, err)
 		}
@@ -147,7 +172,7 @@ func runMv(ctx context.Context, call *command.Call) error {
 			return nothingWritten(ctx, err)
 		}
 		defer image.Close()
-		plan, _, err := w.agreeOnPlan(ctx, w.Job, image, target)
+		plan, _, err := w.agreeOnPlan(ctx, w.here(), image, target)
 		if err != nil {
 			return err
 		}

@@ -87,20 +87,13 @@ func (w *treeWork) oldSide(ctx context.Context) (_ *tree.Image, label string, _ 
 }
 
 func (w *treeWork) liveSide(ctx context.Context, serverFlag string, scope tree.Scope) (_ *tree.Image, label string, _ error) {
-	job, done, err := w.jobAt(serverFlag)
+	side, done, err := w.siteOf(serverFlag)
 	if err != nil {
 		return nil, "", err
 	}
 	defer done()
-	image, err := job.Load(ctx, scope)
-	label = scope.Root
-	if w.call.Has(serverFlag) {
-		label += " on " + w.call.Text(serverFlag)
-		if err != nil {
-			err = command.WithHint(err, "That is "+label+".")
-		}
-	}
-	return image, label, err
+	image, err := side.load(ctx, scope)
+	return image, pathOn(scope.Root, side.name), err
 }
 
 func sayNotCompared(call *command.Call, label string, census tree.Census) {

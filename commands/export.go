@@ -188,7 +188,7 @@ func runImport(ctx context.Context, call *command.Call) error {
 			call.Out.Warn("The export lacks " + countNodes(missing) + " that could not be read, and any below.")
 		}
 		image.HasACLs = image.HasACLs && !call.Has("no-acl")
-		return w.plant(ctx, w.Job, image, call.Path(0), tree.Census{})
+		return w.plant(ctx, w.here(), image, call.Path(0), tree.Census{})
 	})
 }
 

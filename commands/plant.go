@@ -27,8 +27,8 @@ func checkWritable(call *command.Call, job tree.Job, root string) error {
 }
 
 // plant writes an image at root, as import and cp do.
-func (w *treeWork) plant(ctx context.Context, job tree.Job, image *tree.Image, root string, source tree.Census) error {
-	plan, summary, err := w.agreeOnPlan(ctx, job, image, root)
+func (w *treeWork) plant(ctx context.Context, at site, image *tree.Image, root string, source tree.Census) error {
+	plan, summary, err := w.agreeOnPlan(ctx, at, image, root)
 	if err != nil {
 		return err
 	}
@@ -47,11 +47,11 @@ func (w *treeWork) plant(ctx context.Context, job tree.Job, image *tree.Image, r
 }
 
 // agreeOnPlan makes a plan and sums it up. It prints a dry run's, refuses conflicts, and asks before anything is lost.
-func (w *treeWork) agreeOnPlan(ctx context.Context, job tree.Job, image *tree.Image, root string) (*tree.Plan, planSummary, error) {
+func (w *treeWork) agreeOnPlan(ctx context.Context, at site, image *tree.Image, root string) (*tree.Plan, planSummary, error) {
 	call := w.call
-	summary := planSummary{Path: root, DryRun: call.Has("dry-run")}
+	summary := planSummary{Path: root, Server: at.name, DryRun: call.Has("dry-run")}
 	overwrite := call.Has("overwrite")
-	plan, err := job.Plan(ctx, image, tree.Placement{Root: root, DefaultACL: call.Connection().DefaultACL, Overwrite: overwrite, Prune: call.Has("prune")})
+	plan, err := at.Plan(ctx, image, tree.Placement{Root: root, DefaultACL: at.defaultACL, Overwrite: overwrite, Prune: call.Has("prune")})
 	if err != nil {
 		return nil, summary, nothingWritten(ctx, err)
 	}
@@ -84,7 +84,7 @@ func (w *treeWork) agreeOnPlan(ctx context.Context, job tree.Job, image *tree.Im
 			"It has another %s. Nothing was written. %s: --dry-run lists the conflicts, and --overwrite replaces them.",
 			conflict.what(), output.Count(summary.Updated, "node differs", "nodes differ"))}
 	case !summary.DryRun && summary.Updated+summary.Deleted > 0:
-		err = w.confirm(ctx, fmt.Sprintf("At %s: %s?", root, summary.changes("create", "overwrite", "delete")))
+		err = w.confirm(ctx, fmt.Sprintf("At %s: %s?", pathOn(root, at.name), summary.changes("create", "overwrite", "delete")))
 	}
 	return plan, summary, err
 }
@@ -137,6 +137,7 @@ func (a plannedAction) Render(page *output.Page) {
 
 type planSummary struct {
 	Path       string `json:"path"`
+	Server     string `json:"server,omitempty"`
 	DryRun     bool   `json:"dryRun,omitempty"`
 	Created    int    `json:"created"`
 	Updated    int    `json:"updated"`
@@ -173,7 +174,7 @@ func (s planSummary) Render(page *output.Page) {
 	if s.Unchanged > 0 {
 		changes += "; " + humanize.Comma(int64(s.Unchanged)) + " unchanged"
 	}
-	page.Line(strings.TrimSpace(s.Path + ": " + changes + ". " + skipped(s.source)))
+	page.Line(strings.TrimSpace(pathOn(s.Path, s.Server) + ": " + changes + ". " + skipped(s.source)))
 	if s.Spared > 0 {
 		page.Line("Not pruned: " + output.Count(s.Spared, "ephemeral node", "ephemeral nodes") + ", and the nodes above.")
 	}

@@ -26,6 +26,13 @@ type target struct {
 	sandbox bool
 }
 
+func (t target) defaultACL() []session.ACL {
+	if t.ACL == nil {
+		return session.OpenACL()
+	}
+	return t.ACL
+}
+
 // launchTarget is the first connection: the options, over the profile if they name one.
 func (s *shell) launchTarget() (target, error) {
 	o := s.options
@@ -161,10 +168,7 @@ func (s *shell) Connect(text string) (err error) {
 	opened := s.open(next, prepared)
 	connection := &command.Connection{
 		Session: opened, Watches: watch.NewRegistry(opened),
-		DefaultACL: next.ACL, Name: name, NameStyle: next.Color, FromProfile: next.profile != "",
-	}
-	if connection.DefaultACL == nil {
-		connection.DefaultACL = session.OpenACL()
+		DefaultACL: next.defaultACL(), Name: name, NameStyle: next.Color, FromProfile: next.profile != "",
 	}
 	s.openLocks(connection)
 	s.env.SetConnection(connection)
@@ -179,14 +183,14 @@ func (s *shell) Connect(text string) (err error) {
 }
 
 // Open implements command.Host.
-func (s *shell) Open(text string) (*session.Session, error) {
+func (s *shell) Open(text string) (*session.Session, []session.ACL, error) {
 	other, err := s.namedTarget(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	prepared, err := s.prepare(other)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.open(other, prepared), nil
+	return s.open(other, prepared), other.defaultACL(), nil
 }

@@ -44,8 +44,8 @@ type Host interface {
 	Source(ctx context.Context, from *Call, file string) error
 	// Connect closes the connection and opens one to a host list or a profile, or the same again for "".
 	Connect(target string) error
-	// Open opens a further session, to a host list or a profile. The caller closes it.
-	Open(target string) (*session.Session, error)
+	// Open opens a further session, to a host list or a profile, with that one's default ACL. The caller closes it.
+	Open(target string) (_ *session.Session, defaultACL []session.ACL, _ error)
 	// Disconnect releases the locks, ends the watches and closes the session.
 	Disconnect()
 	// DivertSignals hands SIGINT, SIGTERM, SIGHUP and SIGQUIT to the caller, instead of
