@@ -49,6 +49,10 @@ func (s *core) logIn(ctx context.Context, host string, conn *wire.Conn) error {
 			case code == AuthFailed, code == AuthRequired:
 				conn.Close() // as the server is about to
 				return nil, LoginRefused(mechanism, host)
+			case code != 0 && errors.Is(conn.Err(), wire.ErrServerClosed) && !s.loggedIn.Load():
+				// Once the login has worked, a hang-up is the network's fault and worth another try.
+				return nil, &Error{Code: AuthFailed, Detail: fmt.Sprintf(
+					"%s hung up, which is how an older server says that it refused the SASL login of %s: the user or the password is wrong.", host, mechanism.Name())}
 			case code != 0:
 				return nil, fmt.Errorf("the SASL login ended in %v", code)
 			}
@@ -57,6 +61,7 @@ func (s *core) logIn(ctx context.Context, host string, conn *wire.Conn) error {
 		if err != nil {
 			return err
 		}
+		s.loggedIn.Store(true)
 	}
 	for _, credential := range s.Credentials() {
 		if err := present(ctx, conn, credential); err != nil {

@@ -58,6 +58,13 @@ func TestNullAndEmptyValuesDiffer(t *testing.T) {
 
 func TestKindsOfNode(t *testing.T) {
 	s, ctx := open(t), t.Context()
+	if !zktest.Since(t, "3.5") {
+		for _, kind := range []session.NewNode{{Path: "/c", Container: true}, {Path: "/t", TTL: time.Hour}} {
+			_, err := s.Create(ctx, kind)
+			wantCode(t, err, session.Unimplemented)
+		}
+		return
+	}
 	for want, kind := range map[string]session.NewNode{
 		"/0":  {Path: "/", Sequential: true},
 		"/s0": {Path: "/s", Sequential: true, Ephemeral: true},
@@ -184,7 +191,12 @@ func TestOversizedValue(t *testing.T) {
 func TestWatchEventsCarryTheServerPath(t *testing.T) {
 	s, ctx := open(t), t.Context()
 	heard := observe(s)
-	check(t, s.Retry(ctx, "/", func(link *session.Link) error { return link.AddWatches(ctx, []string{"/"}, true) }))
+	err := s.Retry(ctx, "/", func(link *session.Link) error { return link.AddWatches(ctx, []string{"/"}, true) })
+	if !zktest.Since(t, "3.6") {
+		wantCode(t, err, session.Unimplemented)
+		return
+	}
+	check(t, err)
 	create(t, s, node("/a", ""))
 	check(t, s.Retry(ctx, "/", func(link *session.Link) error { return link.RemoveWatches(ctx, "/", session.AllWatches) }))
 	create(t, s, node("/b", ""))
@@ -202,7 +214,7 @@ func TestRefusedCredentialIsNotKept(t *testing.T) {
 	check(t, s.AddAuth(ctx, session.Credential{Scheme: "digest", Secret: "ann:word"}))
 	get(t, s, "/mine")
 	identities, err := s.WhoAmI(ctx)
-	if !slices.Contains(identities, session.Identity{Scheme: "digest", User: "ann"}) || len(s.Credentials()) != 1 {
+	if slices.Contains(identities, session.Identity{Scheme: "digest", User: "ann"}) != zktest.Since(t, "3.7") || len(s.Credentials()) != 1 {
 		t.Errorf("identities %v, %v; kept %v", identities, err, s.Credentials())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"zksh/internal/wire"
@@ -63,6 +64,8 @@ type core struct {
 	endLife context.CancelFunc
 
 	announcing sync.Mutex
+	// loggedIn means that a server has accepted the SASL login.
+	loggedIn atomic.Bool
 
 	mu          sync.Mutex
 	current     *generation

@@ -124,7 +124,11 @@ func TestRemovedWatchesLeaveTheServer(t *testing.T) {
 		if !onServer() {
 			t.Fatalf("%+v is not on the server", spec)
 		}
-		if l.Remove(); onServer() {
+		if l.Remove(); !zktest.Since(t, "3.5") {
+			r.set("/a", "1") // 3.4 cannot remove a watch: it lapses with its next event
+			l.expect()
+		}
+		if onServer() {
 			t.Errorf("%+v is still on the server", spec)
 		}
 	}

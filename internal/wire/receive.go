@@ -30,12 +30,15 @@ func (c *Conn) receive() {
 	}
 }
 
+// ErrServerClosed is a connection's Err after the other end has hung up.
+var ErrServerClosed = errors.New("the server closed the connection")
+
 func (c *Conn) explain(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("the server was silent for %v", c.patience().Round(time.Millisecond))
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the server closed the connection")
+		return ErrServerClosed
 	}
 	return err
 }
