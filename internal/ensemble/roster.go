@@ -65,6 +65,13 @@ func (r roster) sameMachine(a, b string) bool {
 	return slices.ContainsFunc(r.aliases[a], func(alias string) bool { return slices.Contains(r.aliases[b], alias) })
 }
 
+// sameServer reports a second name for a member, which would otherwise count as a second leader.
+func (r roster) sameServer(a, b Server) bool {
+	hostA, portA := splitAddress(a.Address)
+	hostB, portB := splitAddress(b.Address)
+	return portA == portB && r.sameMachine(hostA, hostB) || a.conf != "" && a.conf == b.conf
+}
+
 // pooled reports a name that stands for several members' machines, so that any of them may answer.
 func (r roster) pooled(host string) bool {
 	members := r.at(host)
@@ -73,6 +80,9 @@ func (r roster) pooled(host string) bool {
 
 // identify returns the member behind a listed address, or nil.
 func (r roster) identify(server Server) *Member {
+	if server.belongsElsewhere(r.members) {
+		return nil
+	}
 	if id, err := strconv.ParseInt(settings(server.conf, "=")["serverId"], 10, 64); err == nil && server.Role.inQuorum() {
 		if i := slices.IndexFunc(r.members, func(m Member) bool { return m.ID == id }); i >= 0 {
 			return &r.members[i]
@@ -112,10 +122,11 @@ func (r roster) complete(listed []Server) []Server {
 		if host, _ := splitAddress(server.Address); r.pooled(host) {
 			continue
 		}
-		if member := r.identify(server); member != nil && known[member.ID].Member == nil {
+		switch member := r.identify(server); {
+		case member != nil && known[member.ID].Member == nil:
 			server.Member = member
 			known[member.ID] = server
-		} else {
+		case member == nil || !r.sameServer(server, known[member.ID]):
 			strangers = append(strangers, server)
 		}
 	}

@@ -44,7 +44,10 @@ func TestRosterMatchesListedHostsWithMembers(t *testing.T) {
 		{"a tunnel", stated, "tunnel:9", "", "1=a:2181 2=b:2182 3=c:2183 ?=tunnel:9"},
 		{"a tunnel that tells its id", stated, "tunnel:9", "serverId=2", "1=a:2181 2=tunnel:9 3=c:2183"},
 		{"a removed server", stated, "a:2181", "serverId=4", "1=a:2181 2=b:2182 3=c:2183 ?=a:2181"},
-		{"a member listed twice", stated, "a:2181 ip1:2181", "", "1=a:2181 2=b:2182 3=c:2183 ?=ip1:2181"},
+		{"a member listed twice", stated, "a:2181 ip1:2181", "", "1=a:2181 2=b:2182 3=c:2183"},
+		{"a member and its tunnel", stated, "b:2182 tunnel:9", "serverId=2", "1=a:2181 2=b:2182 3=c:2183"},
+		{"two servers on a member's machine", stated, "a:2181 a:9 b:2182 c:2183", "", "1=a:2181 2=b:2182 3=c:2183 ?=a:9"},
+		{"another ensemble's member of the same id", stated, "tunnel:9", "serverId=2\nserver.2=x:1:2;0.0.0.0:2182", "1=a:2181 2=b:2182 3=c:2183 ?=tunnel:9"},
 		{"one machine, all listed", oneHost, "a:7 a:8 a:9", "", "?=a:7 ?=a:8 ?=a:9"},
 		{"one machine, one listed", oneHost, "a:7", "serverId=1", "1=a:7 2=a 3=a"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +41,12 @@ type Server struct {
 	Err   error
 
 	conf string // the answer to that word, where it is allowed
+}
+
+// belongsElsewhere reports whether the server names a membership that has none of these members.
+func (s Server) belongsElsewhere(members []Member) bool {
+	own := ParseMembership(s.conf).Members
+	return len(own) > 0 && len(members) > 0 && !slices.ContainsFunc(own, func(m Member) bool { return slices.Contains(members, m) })
 }
 
 // Stats are a serving server's figures.

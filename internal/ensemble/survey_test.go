@@ -123,6 +123,16 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestAFollowerOfAnotherEnsembleIsNotHealthy(t *testing.T) {
+	const ours, theirs = "server.1=a:1:2\nserver.2=b:1:2", "server.1=x:1:2\nserver.2=y:1:2"
+	for conf, want := range map[string]Verdict{ours: Healthy, ours + "\nserver.3=c:1:2": Healthy, theirs: Degraded} {
+		survey := Survey{Membership: ParseMembership(ours), Servers: []Server{{Role: Leader, conf: ours}, {Role: Follower, conf: conf}}}
+		if verdict, reason := survey.Judge(); verdict != want {
+			t.Errorf("beside a follower with %q: %s, %q; want %s", conf, verdict, reason, want)
+		}
+	}
+}
+
 func TestLag(t *testing.T) {
 	for _, test := range [][3]int64{
 		{0x200000009, 0x200000004, 5},

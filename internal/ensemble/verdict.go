@@ -20,6 +20,7 @@ const (
 func (s Survey) Judge() (Verdict, string) {
 	count := func(roles ...Role) int { return len(inRole(s.Servers, roles...)) }
 	total, serving := len(s.Servers), count(Leader, Follower, Observer, Standalone)
+	foreign := slices.IndexFunc(s.Servers, func(server Server) bool { return server.belongsElsewhere(s.Membership.Members) })
 	switch {
 	case count(Unreachable, Unknown) == total:
 		return NoAnswer, "no server told its state"
@@ -27,6 +28,8 @@ func (s Survey) Judge() (Verdict, string) {
 		return NoQuorum, fmt.Sprintf("%d of %d servers answer, and none takes writes", total-count(Unreachable, Unknown), total)
 	case count(Standalone) > 0 && serving > 1:
 		return Degraded, "a standalone server is listed with others, so these are not one ensemble"
+	case foreign >= 0:
+		return Degraded, s.Servers[foreign].Address + " names other members, so these are not one ensemble"
 	case count(Leader) > 1:
 		return Degraded, fmt.Sprintf("%d servers say that they lead", count(Leader))
 	case count(Standalone) == total:
