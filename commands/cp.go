@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"zksh/internal/command"
@@ -164,7 +165,8 @@ func runMv(ctx context.Context, call *command.Call) error {
 		if err := w.Session.CheckWritable(source); err != nil {
 			return err
 		}
-		if _, err := w.Session.Stat(ctx, target); err == nil && !call.Has("overwrite") {
+		// Newer servers refuse the stat of a node that is there but unreadable.
+		if _, err := w.Session.Stat(ctx, target); (err == nil || errors.Is(err, session.NoAuth)) && !call.Has("overwrite") {
 			return &session.Error{Code: session.NodeExists, Path: target, Detail: "TARGET is the new path itself; --overwrite merges into a node that exists."}
 		}
 		image, err := w.LoadToMove(ctx, source)

@@ -48,7 +48,7 @@ func (p *Plan) Move(ctx context.Context) (Moved, error) {
 		}
 	}
 	if !e.TargetExists() && e.fitsOneTransaction() {
-		err := e.inTurn(ctx, e.makeParents, e.moveAtOnce, e.removeFootholds)
+		err := e.inTurn(ctx, e.moveAtOnce, e.removeFootholds)
 		return Moved{e.Outcome, true}, err
 	}
 	err := e.inTurn(ctx, e.probe, e.makeParents, e.openExisting, e.writeNodes, e.removeFootholds, e.removeSource)
@@ -57,6 +57,9 @@ func (p *Plan) Move(ctx context.Context) (Moved, error) {
 
 func (e *execution) fitsOneTransaction() bool {
 	size := 0
+	for _, step := range e.parentCreates() {
+		size += e.job.sizeOf(step)
+	}
 	for i, node := range e.image.nodes {
 		list, _ := e.workingACL(i)
 		create := session.CreateStep(session.NewNode{Path: e.targets[i].path, ACL: list})
@@ -65,8 +68,17 @@ func (e *execution) fitsOneTransaction() bool {
 	return size <= BatchBytes
 }
 
-func (e *execution) moveAtOnce(ctx context.Context) error {
+// parentCreates go into the move's transaction, so that a refused move leaves nothing behind.
+func (e *execution) parentCreates() []session.Step {
 	var steps []session.Step
+	for _, path := range e.parents {
+		steps = append(steps, session.CreateStep(session.NewNode{Path: path, ACL: e.DefaultACL}))
+	}
+	return steps
+}
+
+func (e *execution) moveAtOnce(ctx context.Context) error {
+	steps := e.parentCreates()
 	err := e.eachStep(func(step session.Step) error {
 		steps = append(steps, step)
 		return nil
