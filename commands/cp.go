@@ -116,8 +116,12 @@ func runCp(ctx context.Context, call *command.Call) error {
 	if !call.Has("R") && !call.Has("r") {
 		scope.Levels = 1
 	}
-	if scope.Root == target && !call.Has("to") && !call.Has("from") {
+	oneEnsemble := !call.Has("to") && !call.Has("from")
+	switch {
+	case oneEnsemble && scope.Root == target:
 		return call.Usagef("SOURCE and TARGET are the same node")
+	case oneEnsemble && zpath.Within(target, scope.Root):
+		scope.Except = target // or each run would copy the copy
 	}
 	return withTree(call, func(w *treeWork) error {
 		from, closeFrom, err := w.siteOf("from")
@@ -138,6 +142,11 @@ func runCp(ctx context.Context, call *command.Call) error {
 			return nothingWritten(ctx, err)
 		}
 		defer image.Close()
+		if oneEnsemble && zpath.Within(scope.Root, target) {
+			if clash := zpath.Rebase(scope.Root, target, scope.Root); image.Has(clash) {
+				return command.Refuse("BadArguments", clash, fmt.Sprintf("The copy of %s would land on %s, the source itself. Nothing was written.", clash, scope.Root))
+			}
+		}
 		if image.BelowLimit > 0 {
 			call.Out.Warn(fmt.Sprintf("%s has %s, which only cp -R copies.", scope.Root, output.Count(image.BelowLimit, "child", "children")))
 		}

@@ -27,7 +27,7 @@ func (j Job) capture(ctx context.Context, scope Scope, ephemeral func(path strin
 	var cut string
 	err = j.Walk(ctx, scope, func(node *Node) (err error) {
 		switch {
-		case cut != "" && zpath.Within(node.Path, cut):
+		case cut != "" && zpath.Within(node.Path, cut), scope.Except != "" && zpath.Within(node.Path, scope.Except):
 			return nil
 		case j.IsSystem(node.Path) && node.Depth == 0:
 			return fmt.Errorf("%s belongs to the server, and is neither copied nor compared", node.Path)
@@ -177,6 +177,12 @@ func (m *Image) value(index int) ([]byte, error) {
 }
 
 func (n *imageNode) size() int { return len(n.data) + n.spilledBytes }
+
+// Has reports whether the image holds the node.
+func (m *Image) Has(path string) bool {
+	_, found := m.byPath[path]
+	return found
+}
 
 // unknown reports whether path lies in a part that could not be read.
 func (m *Image) unknown(path string) bool {

@@ -42,6 +42,8 @@ type Scope struct {
 	Detail Detail
 	// Levels, if not zero, is how many levels to visit. The root is the first.
 	Levels int
+	// Except, if set, is the root of a part that Load and Export leave out.
+	Except string
 }
 
 // Walk visits the nodes depth first: each before its children, and those in order of name.
