@@ -166,7 +166,9 @@ func undoEditorHabits(original, edited []byte) []byte {
 		edited = bytes.ReplaceAll(edited, []byte("\r\n"), []byte("\n"))
 	}
 	if bytes.HasSuffix(edited, []byte("\n")) && !bytes.HasSuffix(original, []byte("\n")) {
-		edited = withoutLineEnd(edited)
+		if edited = edited[:len(edited)-1]; !bytes.HasSuffix(original, []byte("\r")) {
+			edited = bytes.TrimSuffix(edited, []byte("\r"))
+		}
 	}
 	return append([]byte{}, edited...) // empty, never null
 }
