@@ -99,6 +99,7 @@ func (d Dir) StartTLS(keyStore string) (secure, plain string) {
 			"authProvider.x509=org.apache.zookeeper.server.auth.X509AuthenticationProvider",
 			"ssl.keyStore.location=" + d.Path(keyStore), "ssl.keyStore.password=" + Password,
 			"ssl.trustStore.location=" + d.Path("ca.pem"), "ssl.hostnameVerification=false",
+			"ssl.enabledProtocols=TLSv1.2,TLSv1.3", // the default differs between releases
 		},
 		Tune: func(_ int, member *sandbox.MemberConfig) {
 			secure = freeAddr(d.t)
