@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ func LoadProfiles(path string) (Profiles, error) {
 		return profiles, err
 	}
 	if line := nestedTooDeep(text); line > 0 {
-		return profiles, fmt.Errorf("%s:%d: more than the limit of %d open brackets and dots", path, line, maxNesting)
+		return profiles, fmt.Errorf("%s:%d: this nests deeper than the limit of %d brackets or dots", path, line, maxNesting)
 	}
 	reader := profileReader{Profiles: &profiles}
 	err = reader.read(text)
@@ -81,18 +82,30 @@ func LoadProfiles(path string) (Profiles, error) {
 }
 
 // maxNesting protects the TOML library, whose stack grows with the depth and its memory with the square.
-const maxNesting = 2000
+const maxNesting = 8
 
-// nestedTooDeep returns the first line whose dots and open brackets could nest past maxNesting, or 0.
-func nestedTooDeep(text string) (number int) {
-	open := 0
-	for line := range strings.Lines(text) {
-		number++
-		open += strings.Count(line, "[") + strings.Count(line, "{")
-		if open+strings.Count(line, ".") > maxNesting {
-			return number
+var stringOrComment = regexp.MustCompile(`(?s)"""(?:[^\\]|\\.)*?"""|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#[^\n]*`)
+
+// nestedTooDeep returns the first line where brackets or a dotted key nest past maxNesting, or 0.
+func nestedTooDeep(text string) int {
+	bare := stringOrComment.ReplaceAllStringFunc(text, func(skipped string) string {
+		return strings.Repeat("\n", strings.Count(skipped, "\n"))
+	})
+	open, dots := 0, 0
+	for i, c := range bare {
+		switch c {
+		case '[', '{':
+			open++
+		case ']', '}':
+			open--
+		case '.':
+			dots++
+		case '\n', ',', '=':
+			dots = 0
 		}
-		open = max(open-strings.Count(line, "]")-strings.Count(line, "}"), 0)
+		if max(open, dots) > maxNesting {
+			return 1 + strings.Count(bare[:i], "\n")
+		}
 	}
 	return 0
 }

@@ -129,7 +129,12 @@ func FuzzProfiles(f *testing.F) {
 
 func TestDeepNestingIsRefused(t *testing.T) {
 	for _, level := range []string{"[", "[\n", "{a=", "a."} {
-		_, err := LoadProfiles(securetest.NewDir(t).Write("config.toml", "a={a="+strings.Repeat(level, maxNesting)))
-		wantError(t, err, "more than the limit of 2000 open brackets and dots")
+		_, err := LoadProfiles(securetest.NewDir(t).Write("config.toml", "a={a="+strings.Repeat(level, maxNesting+1)))
+		wantError(t, err, "deeper than the limit of 8 brackets or dots")
+	}
+	for _, form := range [][2]string{{`"\"`, `"`}, {"'", "'"}, {"\"\"\"\n", `"""`}, {"'''\n", "'''"}, {"1 #", ""}} {
+		if text := "a = " + form[0] + strings.Repeat("[.", maxNesting+1) + form[1]; nestedTooDeep(text) != 0 {
+			t.Errorf("%s counts as nested", text)
+		}
 	}
 }
