@@ -141,7 +141,9 @@ func parseList(body string) ([]string, error) {
 	values, err := url.ParseQuery(strings.TrimSpace(body))
 	count, notCount := strconv.Atoi(values.Get("count"))
 	switch {
-	case err != nil || notCount != nil || count < 0 || count > len(values) || len(body) > maxList:
+	case len(body) > maxList:
+		return nil, fmt.Errorf("the answer is over the limit of %d KiB", maxList>>10)
+	case err != nil || notCount != nil || count < 0 || count > len(values):
 		return nil, errors.New("the answer is not a list of servers")
 	case count == 0:
 		return nil, errors.New("it lists no server")

@@ -22,6 +22,9 @@ func TestExhibitorsList(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", body, err, want)
 		}
 	}
+	if _, err := parseList(strings.Repeat(" ", maxList+1)); err == nil || !strings.Contains(err.Error(), "over the limit of 64 KiB") {
+		t.Errorf("a long answer: got %v", err)
+	}
 }
 
 func TestEachListedServerHasAnExhibitorToo(t *testing.T) {
