@@ -30,7 +30,7 @@ func AskMembers(ctx context.Context, s *session.Session) Survey {
 	defer cancel()
 	var unread error
 	if survey.Membership, unread = readMembership(bounded, s, survey.Servers); len(survey.Membership.Members) > 0 {
-		survey.Servers = newRoster(bounded, survey.Membership.Members, survey.Servers).complete(survey.Servers)
+		survey.Servers = withLag(newRoster(bounded, survey.Membership.Members, survey.Servers).complete(survey.Servers))
 	}
 	// Those that answered are asked again: lag compares zxids of the same moment,
 	// and a read that failed may have waited for a quorum that had just gone.
@@ -70,8 +70,9 @@ func readMembership(ctx context.Context, s *session.Session, servers []Server) (
 
 func withLag(servers []Server) []Server {
 	if leaders := inRole(servers, Leader); len(leaders) == 1 {
+		members := ParseMembership(leaders[0].conf).Members
 		for _, server := range servers {
-			if server.Role.inQuorum() {
+			if server.Role.inQuorum() && !server.belongsElsewhere(members) {
 				server.Stats.Lag = new(lag(leaders[0].Stats.Zxid, server.Stats.Zxid))
 			}
 		}

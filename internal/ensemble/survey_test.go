@@ -126,7 +126,12 @@ func TestJudge(t *testing.T) {
 func TestAFollowerOfAnotherEnsembleIsNotHealthy(t *testing.T) {
 	const ours, theirs = "server.1=a:1:2\nserver.2=b:1:2", "server.1=x:1:2\nserver.2=y:1:2"
 	for conf, want := range map[string]Verdict{ours: Healthy, ours + "\nserver.3=c:1:2": Healthy, theirs: Degraded} {
-		survey := Survey{Membership: ParseMembership(ours), Servers: []Server{{Role: Leader, conf: ours}, {Role: Follower, conf: conf}}}
+		survey := Survey{Membership: ParseMembership(ours), Servers: withLag([]Server{
+			{Role: Leader, Stats: &Stats{}, conf: ours}, {Role: Follower, Stats: &Stats{}, conf: conf},
+		})}
+		if hasLag := survey.Servers[1].Stats.Lag != nil; hasLag != (want == Healthy) {
+			t.Errorf("a follower with %q has a lag: %t", conf, hasLag)
+		}
 		if verdict, reason := survey.Judge(); verdict != want {
 			t.Errorf("beside a follower with %q: %s, %q; want %s", conf, verdict, reason, want)
 		}
