@@ -102,6 +102,10 @@ func (r *run) addContenders() {
 	add(steady, steady.useShell, steady.freeze())
 	r.lasting = append(slices.Clone(r.watchers), steady.client)
 
+	if !zktest.Since(r.t, "3.5") {
+		r.t.Log("Curator 5 cannot talk to ZooKeeper 3.4, so zksh contends alone")
+		return
+	}
 	peer := peertest.Curator(r.t)
 	for _, s := range sides {
 		r.turns = append(r.turns, r.curatorTurns(peer, s))

@@ -32,7 +32,9 @@ func TestShortSoak(t *testing.T) {
 
 func (r *run) play(ctx context.Context) error {
 	// A first round without faults gives the vitals that the later ones are held to.
-	err := cmp.Or(r.converge(ctx), r.keepBusy(ctx, time.Second, func() { sleep(ctx, time.Second) }), r.checkpoint(ctx))
+	r.fail(r.converge(ctx))
+	r.keepBusy(ctx, time.Second, func() { sleep(ctx, time.Second) })
+	err := r.checkpoint(ctx)
 	outages := r.outages()
 	for i := 0; i < r.rounds && err == nil; i++ {
 		r.round = i + 1
@@ -48,7 +50,7 @@ func (r *run) play(ctx context.Context) error {
 func (r *run) playRound(ctx context.Context, o outage, holder *locker) error {
 	member, watcher := o.target(r.t, r.servers.Ensemble), pick(r.random, r.watchers)
 	var cutOff sync.Map // of *client
-	err := r.keepBusy(ctx, between(r.random, 3*time.Second, 9*time.Second), func() {
+	r.keepBusy(ctx, between(r.random, 3*time.Second, 9*time.Second), func() {
 		var injecting sync.WaitGroup
 		random := r.fork()
 		injecting.Go(func() { r.fail(r.strike(ctx, random, o, member, holder, watcher)) })
@@ -71,24 +73,22 @@ func (r *run) playRound(ctx context.Context, o outage, holder *locker) error {
 	for _, v := range r.victims {
 		r.countFault(droppedReply, v.route.dropped())
 	}
-	if err != nil {
-		return err
-	}
-	if err := r.converge(ctx); err != nil {
-		return err
-	}
-	for _, c := range r.watchers {
-		for _, s := range c.current.Load().streams {
-			if _, wasCut := cutOff.Load(c); wasCut && s.gapCount() == s.gapsBefore {
-				return misreported.of("%s was disconnected, but %v reported no gap", c.name, s.watchSpec)
+	r.fail(r.converge(ctx))
+	r.fail(r.await(ctx, misreported, func() error {
+		for _, c := range r.watchers {
+			for _, s := range c.current.Load().streams {
+				if _, wasCut := cutOff.Load(c); wasCut && s.gapCount() == s.gapsBefore {
+					return fmt.Errorf("%s was disconnected, but %v reported no gap", c.name, s.watchSpec)
+				}
 			}
 		}
-	}
+		return nil
+	}))
 	return r.checkpoint(ctx)
 }
 
 // keepBusy has the writers write for a time, and the contenders take turns, while inject runs.
-func (r *run) keepBusy(ctx context.Context, writing time.Duration, inject func()) error {
+func (r *run) keepBusy(ctx context.Context, writing time.Duration, inject func()) {
 	healed, heal := context.WithCancel(ctx)
 	var busy sync.WaitGroup
 	for _, w := range r.writers {
@@ -102,14 +102,15 @@ func (r *run) keepBusy(ctx context.Context, writing time.Duration, inject func()
 	inject()
 	heal()
 	busy.Wait()
-	return context.Cause(ctx)
 }
 
 // checkpoint checks everything while no fault is in force, and every session but the runners' is still open.
 func (r *run) checkpoint(ctx context.Context) error {
 	r.fail(r.checkHistory())
 	r.fail(r.await(ctx, leftBehind, r.findLockNode))
-	r.fail(r.await(ctx, leftBehind, r.findRemovedWatch))
+	if r.removesWatches {
+		r.fail(r.await(ctx, leftBehind, r.findRemovedWatch))
+	}
 	// A watch that has caught up by reading again must also hear of what comes next.
 	for _, c := range r.watchers {
 		for _, s := range c.current.Load().streams {

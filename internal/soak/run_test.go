@@ -58,6 +58,8 @@ type run struct {
 	servers *zktest.Partitionable
 	shell   *shelltest.Shell
 	admin   *zk.Conn
+	// removesWatches is false for ZooKeeper 3.4, where a watch lapses only with its next event.
+	removesWatches bool
 	// random is the test goroutine's. Each other goroutine gets a fork of it.
 	random  *rand.Rand
 	abort   context.CancelCauseFunc
@@ -114,6 +116,7 @@ func (r *run) setUp() {
 		JVMFlags: []string{"-Dznode.container.checkIntervalMs=200"},
 	})
 	r.shell, r.admin = shelltest.At(r.t, r.servers.Hosts()), zktest.Client(r.t, r.servers.Hosts())
+	r.removesWatches = zktest.Since(r.t, "3.5")
 	r.addWriters()
 	r.addWatchers()
 	r.addContenders()
