@@ -175,7 +175,8 @@ func TestWaitSeesWhatHappensDuringAnExpiry(t *testing.T) {
 			proxy := zktest.NewProxy(t, zktest.Server(t))
 			p := sh.Start(append([]string{"-server", proxy.Addr() + sh.Root, "wait"}, strings.Fields(condition)...)...)
 			zktest.Eventually(t, "the watch", func() bool {
-				return strings.Contains(zktest.FourLetter(t, zktest.Server(t), "wchp"), sh.Root+"/a") || p.Exited()
+				const getChildren2 = 12 // wchp does not list the child watch that this sets on 3.4
+				return proxy.Requests(getChildren2) > 0 || strings.Contains(zktest.FourLetter(t, zktest.Server(t), "wchp"), sh.Root+"/a")
 			})
 			proxy.Refuse()
 			proxy.Expire()
