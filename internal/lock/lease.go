@@ -16,25 +16,32 @@ const longestGrace = 2 * time.Second
 // A committed request proves that our server reached the quorum, but does not itself renew the
 // session: the leader learns whom a follower has heard from only every half tick. A tick is
 // at most half the timeout T, unless minSessionTimeout says otherwise. So a commit proves that
-// the leader knows of what we sent T/4 before it. Failing that, it knows of one of the client's
+// the leader knows of what was answered T/4 before it. Failing that, it knows of one of the client's
 // pings, which go every T/3, and learnt of it no more than T/2 ago. That takes pings that
 // got through, so no lock is granted on a commit that follows a silence by less than T/4.
 type lease struct {
 	timeout time.Duration
 	// heard is a moment at or after which the leader has renewed the session.
 	heard time.Time
-	// recent holds when the committed requests were sent that the leader may not have counted yet.
-	recent []time.Time
+	// recent holds the committed requests that the leader may not have counted yet.
+	recent []commit
 }
 
-// confirm takes note that a request sent at that time was committed.
-func (l *lease) confirm(sent time.Time) {
-	l.hear(sent.Add(-l.timeout / 2))
-	for len(l.recent) > 0 && sent.Sub(l.recent[0]) >= l.timeout/4 {
-		l.hear(l.recent[0])
+// commit is a committed request. It reached our server at some moment between its two times.
+type commit struct{ sent, answered time.Time }
+
+func (l *lease) confirm(latest commit) {
+	for len(l.recent) > 0 && latest.sent.Sub(l.recent[0].answered) >= l.timeout/4 {
+		l.hear(l.recent[0].sent)
 		l.recent = l.recent[1:]
 	}
-	l.recent = append(l.recent, sent)
+	// A ping may have been held up behind a slow request, and so have missed a report as well.
+	var slowest time.Duration
+	for _, c := range l.recent {
+		slowest = max(slowest, c.answered.Sub(c.sent))
+	}
+	l.hear(latest.sent.Add(-l.timeout/2 - 2*slowest))
+	l.recent = append(l.recent, latest)
 }
 
 func (l *lease) hear(at time.Time) {
@@ -58,12 +65,12 @@ func (l *lease) due() time.Time {
 	if len(l.recent) == 0 {
 		return time.Time{}
 	}
-	return l.recent[len(l.recent)-1].Add(l.interval())
+	return l.recent[len(l.recent)-1].answered.Add(l.interval())
 }
 
 // trusts reports whether the leader has had time to learn, by the latest commit, that the link's last silence is over.
 func (l *lease) trusts(link *session.Link) bool {
-	return link != nil && len(l.recent) > 0 && l.recent[len(l.recent)-1].Sub(link.SteadySince()) >= l.timeout/4
+	return link != nil && len(l.recent) > 0 && l.recent[len(l.recent)-1].sent.Sub(link.SteadySince()) >= l.timeout/4
 }
 
 func (c *Claim) currentLease() lease {
@@ -123,7 +130,7 @@ func (c *Claim) confirmed(sent time.Time) {
 	c.change(func(s *Status) News {
 		connection := c.session.Status()
 		c.lease.timeout = min(c.lease.timeout, connection.Timeout)
-		c.lease.confirm(sent)
+		c.lease.confirm(commit{sent, time.Now()})
 		s.LeaseEnd, s.Grace = c.lease.end(), c.lease.grace()
 		if s.State == InDoubt && connection.Link != nil {
 			s.State = Held

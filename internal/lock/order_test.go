@@ -95,7 +95,7 @@ func TestHoldersAreThoseWithoutAPredecessor(t *testing.T) {
 }
 
 // The model is a follower that tells its leader every half tick whom it has heard from,
-// and is cut off just after it has passed on a commit.
+// and is cut off just after it has passed on a commit. Requests may be delayed on their way to it.
 func TestTheLeaseNeverOutlastsTheLeadersView(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const timeout = 24_000
@@ -105,14 +105,17 @@ func TestTheLeaseNeverOutlastsTheLeadersView(t *testing.T) {
 
 		l := lease{timeout: timeout * time.Millisecond, heard: at(0)}
 		var packets []int
-		cut := 0
+		cut, ping := 0, firstPing
 		for _, pause := range rapid.SliceOfN(rapid.IntRange(1, timeout), 1, 8).Draw(t, "pauses") {
-			cut += pause
+			sent := cut + pause
+			cut = sent + rapid.IntRange(0, timeout/2).Draw(t, "delay")
+			for ; ping < cut; ping += timeout / 3 {
+				if ping < sent { // a later one arrives with the request
+					packets = append(packets, ping)
+				}
+			}
 			packets = append(packets, cut)
-			l.confirm(at(cut))
-		}
-		for ping := firstPing; ping < cut; ping += timeout / 3 {
-			packets = append(packets, ping)
+			l.confirm(commit{at(sent), at(cut)})
 		}
 		touched := 0
 		for report := firstReport; report <= cut; report += halfTick {
@@ -129,7 +132,7 @@ func TestTheLeaseNeverOutlastsTheLeadersView(t *testing.T) {
 func TestASteadyLeaseOutlastsHalfATimeout(t *testing.T) {
 	l, now := lease{timeout: 30 * time.Second}, time.Unix(1000, 0)
 	for range 3 {
-		l.confirm(now)
+		l.confirm(commit{now, now})
 		now = l.due()
 	}
 	if left := l.end().Sub(now); left != 15*time.Second {
