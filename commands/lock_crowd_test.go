@@ -61,7 +61,7 @@ func TestLockExcludesInAMixedCrowdUnderFaults(t *testing.T) {
 	c.write("counter")
 	running, stop := context.WithCancel(t.Context())
 	var contenders sync.WaitGroup
-	defer contenders.Wait()
+	t.Cleanup(contenders.Wait) // not deferred: a contender that is stuck ends only with the test's processes
 	defer stop()
 
 	proxies := map[string]*zktest.Proxy{}
@@ -86,8 +86,9 @@ func TestLockExcludesInAMixedCrowdUnderFaults(t *testing.T) {
 		if strings.HasPrefix(name, "curator") {
 			mutex := curator.Open(peertest.Lock{Server: server, Path: "/counter", Timeout: timeout})
 			turn = func() {
-				if mutex.Acquire() != nil {
-					return // its session has expired
+				if err := mutex.Acquire(); err != nil {
+					t.Logf("%s: %v", name, err) // to be expected when its session expires
+					return
 				}
 				work := exec.Command("sh", "-c", addToCounter, name)
 				work.Dir = c.sh.Home
@@ -114,6 +115,10 @@ func TestLockExcludesInAMixedCrowdUnderFaults(t *testing.T) {
 	for _, name := range names {
 		c.awaitTurn(name)
 		proxies[name].Cut()
+		if strings.HasPrefix(name, "curator") {
+			// If two creates in a row are lost, Curator 5.4 gives up and leaves its node to block the queue.
+			c.awaitTurn(name)
+		}
 		proxies[name].DropReply(opCreate)
 		proxies[name].DropReply(opCuratorsCreate)
 		proxies[name].DropReply(opDelete)
