@@ -4,9 +4,11 @@ package shelltest
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -24,7 +26,13 @@ func Main(m *testing.M) {
 
 type withServer struct{ m *testing.M }
 
-func (w withServer) Run() int { return zktest.Main(w.m) }
+func (w withServer) Run() int {
+	// Under nohup every zksh would inherit an ignored SIGHUP. A signal that is caught is not inherited.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	return zktest.Main(w.m)
+}
 
 // Shell starts zksh processes that share a server and a home directory.
 type Shell struct {
