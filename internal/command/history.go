@@ -23,18 +23,18 @@ type HistoryEntry struct {
 // Add records the command that is about to run.
 func (h *History) Add(entry HistoryEntry) {
 	for len(h.Entries) > 0 && h.bytes > maxHistoryBytes {
-		h.bytes -= len(h.Entries[0].Shown)
+		h.bytes -= len(h.Entries[0].Text)
 		h.Entries[0] = HistoryEntry{}
 		h.Entries = h.Entries[1:]
 		h.First++
 	}
 	h.Entries = append(h.Entries, entry)
-	h.bytes += len(entry.Shown)
+	h.bytes += len(entry.Text)
 }
 
 // ReplaceLast puts a replayed command in the place of the redo that asked for it.
 func (h *History) ReplaceLast(entry HistoryEntry) {
 	last := &h.Entries[len(h.Entries)-1]
-	h.bytes += len(entry.Shown) - len(last.Shown)
+	h.bytes += len(entry.Text) - len(last.Text)
 	*last = entry
 }
