@@ -84,10 +84,9 @@ func LoadProfiles(path string) (Profiles, error) {
 // maxNesting protects the TOML library, whose stack grows with the depth and its memory with the square.
 const maxNesting = 8
 
-var stringOrComment = regexp.MustCompile(`(?s)"""(?:[^\\]|\\.)*?"""|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#[^\n]*`)
-
 // nestedTooDeep returns the first line where brackets or a dotted key nest past maxNesting, or 0.
 func nestedTooDeep(text string) int {
+	stringOrComment := regexp.MustCompile(`(?s)"""(?:[^\\]|\\.)*?"""|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#[^\n]*`)
 	bare := stringOrComment.ReplaceAllStringFunc(text, func(skipped string) string {
 		return strings.Repeat("\n", strings.Count(skipped, "\n"))
 	})
