@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"session"},
 	{"wire", "console", "history", "sandbox", "child"},
 	{"output"},
-	{"syntax", "zpath", "value", "crash"},
+	{"syntax", "zpath", "value", "crash", "bounded"},
 }
 
 // owners says which packages may import each of the libraries that need careful handling.

@@ -7,12 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 
+	"zksh/internal/bounded"
 	"zksh/internal/command"
 	"zksh/internal/crash"
 	"zksh/internal/output"
@@ -112,13 +112,8 @@ func (e *editing) lay() (err error) {
 
 // readEdit refuses a text that could not be unpacked again.
 func readEdit(name string) ([]byte, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, value.MaxUnpacked+1))
-	if len(text) > value.MaxUnpacked {
+	text, err := bounded.ReadFile(name, value.MaxUnpacked)
+	if errors.Is(err, bounded.ErrTooLarge) {
 		return nil, fmt.Errorf("cannot use %s: %w", name, value.ErrTooLarge)
 	}
 	return text, err

@@ -52,7 +52,7 @@ func TestBadSettingsNameTheCause(t *testing.T) {
 }
 
 func TestOversizedFileIsRefused(t *testing.T) {
-	_, _, err := resolve(nil, "jaas", securetest.NewDir(t).Write("huge", strings.Repeat(" ", maxFile+1)))
+	_, _, err := resolve(nil, "jaas", securetest.NewDir(t).Write("huge", strings.Repeat(" ", 4<<20+1)))
 	wantError(t, err, "over the limit of 4 MiB")
 }
 

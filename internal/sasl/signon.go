@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/types"
 
+	"zksh/internal/bounded"
 	"zksh/internal/session"
 )
 
@@ -57,17 +56,11 @@ func (k *Kerberos) fromCache() (*client.Client, error) {
 	return signedOn, nil
 }
 
-// readKeys reads a keytab or a ticket cache, within the limit of every other credentials file.
+// readKeys reads a keytab or a ticket cache.
 func readKeys(name string) ([]byte, error) {
-	const maxFile = 4 << 20
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if len(data) > maxFile {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, maxFile>>20)
+	data, err := bounded.ReadFile(name, bounded.MaxSettings)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, bounded.MaxSettings>>20)
 	}
 	return data, err
 }
