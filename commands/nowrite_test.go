@@ -53,9 +53,6 @@ func TestNoCommandGetsPastNoWrite(t *testing.T) {
 			}
 			run := func(options ...string) (result shelltest.Result, writes int) {
 				options = append(options, "--connect-timeout", "30s")
-				if c.Name == "4lw" || c.Name == "ensemble" {
-					options = append(options, "--connect-timeout", "500ms") // the proxy passes no four-letter word on
-				}
 				result = zksh.Pipe(strings.ReplaceAll(script, "$HERE", zksh.Server), options...)
 				for _, opcode := range writeOpcodes {
 					writes += proxy.Requests(opcode)
@@ -76,7 +73,7 @@ func TestNoCommandGetsPastNoWrite(t *testing.T) {
 				t.Errorf("the script does not write: %+v", allowed)
 			}
 			if writes == 0 && !c.Writes && refused.Status != allowed.Status {
-				t.Errorf("--no-write hinders a command that only reads: %+v", refused)
+				t.Errorf("--no-write hinders a command that only reads: %+v; without it: %+v", refused, allowed)
 			}
 		})
 	}

@@ -205,7 +205,11 @@ func TestRequestsAreCountedAndMeasured(t *testing.T) {
 }
 
 func TestFourLetterWordsPassThrough(t *testing.T) {
-	if answer := FourLetter(t, NewProxy(t, Server(t)).Addr(), "srvr"); !strings.Contains(answer, "Mode: standalone") {
-		t.Errorf("srvr = %q", answer)
+	proxy := NewProxy(t, Server(t))
+	// The answers to wchs and cons start with a digit and a space, which could pass for a frame's length.
+	for word, want := range map[string]string{"srvr": "Mode: standalone", "wchs": "Total watches:", "cons": "/127.0.0.1:"} {
+		if answer := FourLetter(t, proxy.Addr(), word); !strings.Contains(answer, want) {
+			t.Errorf("%s = %q, want %q in it", word, answer, want)
+		}
 	}
 }

@@ -29,18 +29,19 @@ type traffic struct {
 // conversation follows one connection. Its fields are guarded by traffic.mu.
 type conversation struct {
 	seen               *traffic
+	text               bool // the client sent a four-letter word
 	greeted, connected bool
 	doomedXids         []int32
 }
 
 func (seen *traffic) readers(client, server *bufio.Reader) (requests, replies nextMessage) {
 	c := &conversation{seen: seen}
-	return seen.frames(client, c.noteRequest), seen.frames(server, c.noteReply)
+	return c.frames(client, c.noteRequest), c.frames(server, c.noteReply)
 }
 
 // frames shows each frame's body to note before it is forwarded.
-// A stream of text, as a four-letter word and its answer are, passes unread.
-func (seen *traffic) frames(stream *bufio.Reader, note func(body []byte) error) nextMessage {
+// A four-letter word and its answer pass unread.
+func (c *conversation) frames(stream *bufio.Reader, note func(body []byte) error) nextMessage {
 	var text nextMessage
 	return func() ([]byte, error) {
 		if text == nil {
@@ -48,7 +49,7 @@ func (seen *traffic) frames(stream *bufio.Reader, note func(body []byte) error) 
 			if err != nil {
 				return nil, err
 			}
-			if binary.BigEndian.Uint32(prefix) > largestFrame {
+			if c.turnsToText(prefix) {
 				text = chunks(stream)
 			}
 		}
@@ -59,10 +60,18 @@ func (seen *traffic) frames(stream *bufio.Reader, note func(body []byte) error) 
 		if err != nil {
 			return nil, err
 		}
-		seen.mu.Lock()
-		defer seen.mu.Unlock()
+		c.seen.mu.Lock()
+		defer c.seen.mu.Unlock()
 		return frame, note(frame[prefixSize:])
 	}
+}
+
+// turnsToText remembers a word for both directions, since its answer may start like a length.
+func (c *conversation) turnsToText(prefix []byte) bool {
+	c.seen.mu.Lock()
+	defer c.seen.mu.Unlock()
+	c.text = c.text || binary.BigEndian.Uint32(prefix) > largestFrame
+	return c.text
 }
 
 func (c *conversation) noteRequest(body []byte) error {
