@@ -7,7 +7,7 @@ import (
 	"zksh/internal/output"
 )
 
-// maxAnnouncements bounds what waits for a stderr that nobody reads. The oldest go first.
+// maxAnnouncements bounds what waits for a stderr that nobody reads. The oldest go first, and are counted.
 const maxAnnouncements = 10_000
 
 // announcer prints on stderr for goroutines that must not wait, such as the connection's.
@@ -18,6 +18,7 @@ type announcer struct {
 
 	mu      sync.Mutex
 	waiting []output.Record
+	dropped int
 }
 
 func (a *announcer) add(record output.Record) {
@@ -26,16 +27,23 @@ func (a *announcer) add(record output.Record) {
 	if len(a.waiting) == 0 {
 		crash.Go(a.flush)
 	}
-	a.waiting = append(a.waiting[max(len(a.waiting)+1-maxAnnouncements, 0):], record)
+	if len(a.waiting) == maxAnnouncements {
+		a.waiting = a.waiting[1:]
+		a.dropped++
+	}
+	a.waiting = append(a.waiting, record)
 }
 
 func (a *announcer) flush() {
 	a.printing.Lock()
 	defer a.printing.Unlock()
 	a.mu.Lock()
-	records := a.waiting
-	a.waiting = nil
+	records, dropped := a.waiting, a.dropped
+	a.waiting, a.dropped = nil, 0
 	a.mu.Unlock()
+	if dropped > 0 {
+		a.out.Warn("Dropped " + output.Count(dropped, "notice or trace line", "notices or trace lines") + ": stderr fell behind.")
+	}
 	for _, record := range records {
 		a.out.Report(record)
 	}
