@@ -240,6 +240,10 @@ func write[T any](ctx context.Context, s *Session, path string, size int, reques
 				"Nothing was written, unless that limit is higher: then the outcome is unknown.", size, DefaultMaxBuffer)}
 	case errors.Is(err, ConnectionLoss):
 		return nothing, &Error{Code: ConnectionLoss, Path: path, Uncertain: true, Detail: "The connection was lost before the reply, so the outcome is unknown: check before you repeat the write."}
+	case errors.Is(err, SessionMoved):
+		// A handshake that we gave up on has reached another server late. Only a new one takes
+		// the session back, and ZooKeeper 3.4 does not hang up after a transaction (ZOOKEEPER-2886).
+		link.conn.Drop(errors.New("another server had claimed the session"))
 	case errors.Is(err, NotReadOnly):
 		return nothing, &Error{Code: NotReadOnly, Path: path, Detail: link.server + " has no quorum and serves only reads."}
 	case !errors.As(err, &failure) && ctx.Err() != nil:

@@ -1,6 +1,7 @@
 package zktest
 
 import (
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -36,7 +37,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 }
 
 // NewRawProxy starts a proxy for any protocol, such as TLS. It sees no requests,
-// so DropReply, Expire, Requests and LargestRequest fail the test.
+// so DropReply, Expire, ResumeAt, Requests and LargestRequest fail the test.
 func NewRawProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
 	return (&Proxy{target: target, raw: true, readers: rawReaders}).start(t)
@@ -122,6 +123,23 @@ func (p *Proxy) Expire() {
 	p.inspect(func(seen *traffic) { sessions, seen.sessions = seen.sessions, nil })
 	for _, s := range sessions {
 		Eventually(p.t, "the server to end the session", func() bool { return s.end(p.target) })
+	}
+}
+
+// ResumeAt shows every session that has passed through to another server, and hangs up. That is what a
+// server finds after a pause, if a client tried it meanwhile. The clients' own connections stay.
+func (p *Proxy) ResumeAt(server string) {
+	p.t.Helper()
+	var sessions []session
+	p.inspect(func(seen *traffic) { sessions = slices.Clone(seen.sessions) })
+	for _, s := range sessions {
+		conn, err := dial(server, patience)
+		must(p.t, err)
+		granted, err := s.resume(conn, patience)
+		conn.Close()
+		if err != nil || granted.ID != s.ID {
+			p.t.Fatalf("%s did not resume session %#x: %v", server, s.ID, err)
+		}
 	}
 }
 

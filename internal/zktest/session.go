@@ -3,6 +3,7 @@ package zktest
 import (
 	"encoding/binary"
 	"io"
+	"time"
 )
 
 const opCloseSession = -11
@@ -48,11 +49,7 @@ func (s session) end(server string) bool {
 		return false
 	}
 	defer conn.Close()
-	reply, err := exchange(conn, connectRequest{TimeoutMillis: 1000, Session: s, ReadOnly: true})
-	if err != nil {
-		return false
-	}
-	granted, err := grantedSession(reply)
+	granted, err := s.resume(conn, time.Second)
 	if err != nil {
 		return false
 	}
@@ -61,6 +58,15 @@ func (s session) end(server string) bool {
 	}
 	_, _ = exchange(conn, requestHeader{Xid: 1, Opcode: opCloseSession}) // the next round checks the effect
 	return false
+}
+
+// resume makes the server at the other end the session's owner.
+func (s session) resume(conn io.ReadWriter, timeout time.Duration) (granted session, err error) {
+	reply, err := exchange(conn, connectRequest{TimeoutMillis: int32(timeout.Milliseconds()), Session: s, ReadOnly: true})
+	if err != nil {
+		return session{}, err
+	}
+	return grantedSession(reply)
 }
 
 func exchange[Request connectRequest | requestHeader](conn io.ReadWriter, request Request) ([]byte, error) {
