@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"session"},
 	{"wire", "console", "history", "sandbox", "child"},
 	{"output", "localfile", "datadir", "syntax"},
-	{"jute"},
+	{"jute", "await"},
 	{"znode", "zpath", "value", "crash", "bounded", "lazy"},
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/output"
 )
@@ -64,12 +65,7 @@ func runSleep(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return await.Sleep(ctx, duration)
 }
 
 type elapsedRecord struct {

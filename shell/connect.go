@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/config"
 	"zksh/internal/crash"
 	"zksh/internal/discovery"
-	"zksh/internal/localfile"
 	"zksh/internal/session"
 	"zksh/internal/watch"
 	"zksh/internal/znode"
@@ -119,7 +119,7 @@ func (s *shell) profileTarget(profiles config.Profiles, name string, over []conf
 
 // prepare does all that can fail before a session is opened: it reads the files and asks Exhibitor.
 func (s *shell) prepare(t target) (session.Config, error) {
-	prepared, err := localfile.Await(s.running, func() (session.Config, error) { return s.resolve(t) })
+	prepared, err := await.Call(s.running, func() (session.Config, error) { return s.resolve(t) })
 	if s.options.trace {
 		prepared.Trace = func(trace session.Trace) { s.announcer.add(traceRecord(trace)) }
 	}

@@ -43,7 +43,7 @@ func (s *shell) closeConnection() {
 	s.nameReleased(held, err == nil)
 	waitBriefly(func() {
 		s.view.Flush()
-		connection.Tasks.Wait()
+		<-connection.Tasks.Idle()
 	})
 }
 

@@ -41,7 +41,7 @@ func TestAStuckTaskStaysWithItsConnection(t *testing.T) {
 	}
 	done := s.env.Connection().Tasks.Start()
 	go done()
-	if !waitBriefly(s.env.Connection().Tasks.Wait) {
+	if !waitBriefly(func() { <-s.env.Connection().Tasks.Idle() }) {
 		t.Error("the new connection waits for a task of the old one")
 	}
 }

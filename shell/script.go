@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/localfile"
 	"zksh/internal/syntax"
@@ -75,7 +76,8 @@ func (s *shell) runScript(ctx context.Context, to destination, name string, scri
 
 // runNext reads one statement and runs it. name is the script's file name, or "" for piped input.
 func (s *shell) runNext(ctx context.Context, to destination, reader *syntax.Reader, name string, lostLock func() error) error {
-	statement, err := readStatement(ctx, reader)
+	statement, err := await.Call(ctx, reader.Next) // a signal or a lost lock ends the wait for a pipe's next line
+	err = cmp.Or(context.Cause(ctx), err)
 	var malformed *syntax.Error
 	if errors.As(err, &malformed) {
 		statement.Line = malformed.Line
@@ -107,15 +109,6 @@ func firstWord(statement syntax.Statement) string {
 		return ""
 	}
 	return statement.Words[0].Text
-}
-
-// readStatement lets a signal or a lost lock end the wait for the next line of a pipe.
-func readStatement(ctx context.Context, reader *syntax.Reader) (syntax.Statement, error) {
-	statement, err := localfile.Await(ctx, reader.Next)
-	if ctx.Err() != nil {
-		return syntax.Statement{}, context.Cause(ctx)
-	}
-	return statement, err
 }
 
 // remember numbers a command for history and redo, and returns it without its secrets.

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"zksh/internal/await"
 	"zksh/internal/lock"
 	"zksh/internal/output"
 	"zksh/internal/session"
@@ -30,7 +31,7 @@ type Connection struct {
 	Watches *watch.Registry
 	Locks   *lock.Manager
 	// Tasks end with the watches and locks. Closing the connection waits for them.
-	Tasks Tasks
+	Tasks await.Counter
 	// DefaultACL goes on every node that is made without one of its own.
 	DefaultACL []znode.ACL
 	// ACLGiven means that the operator has chosen DefaultACL.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/term"
 
-	"zksh/internal/crash"
+	"zksh/internal/await"
 )
 
 // File is an open file. When the context that it was opened with ends, a call that waits returns the context's cause.
@@ -47,7 +47,7 @@ func Wrap(ctx context.Context, file *os.File) *File {
 }
 
 func open(ctx context.Context, name string, flag int) (*File, error) {
-	file, err := await(ctx, func() (*os.File, error) {
+	file, err := await.CallOrDiscard(ctx, func() (*os.File, error) {
 		if flag != os.O_RDONLY {
 			if descriptor, found := descriptorPath(name); found {
 				return openDescriptor(descriptor)
@@ -70,7 +70,7 @@ func (f *File) Read(p []byte) (int, error) {
 	}
 	// A read that is given up must not fill the caller's buffer later.
 	buffer := make([]byte, min(len(p), 64<<10))
-	count, err := Await(f.ctx, func() (int, error) { return f.file.Read(buffer) })
+	count, err := await.Call(f.ctx, func() (int, error) { return f.file.Read(buffer) })
 	return copy(p, buffer[:count]), err
 }
 
@@ -79,7 +79,7 @@ func (f *File) Write(p []byte) (int, error) {
 		return f.file.Write(p)
 	}
 	data := bytes.Clone(p)
-	return Await(f.ctx, func() (int, error) { return f.file.Write(data) })
+	return await.Call(f.ctx, func() (int, error) { return f.file.Write(data) })
 }
 
 // RefuseTerminal is for a caller whose prompt reads the terminal. Two readers would each get some of the keys, Ctrl-C among them.
@@ -96,38 +96,6 @@ func (f *File) RefuseTerminal() (err error) {
 
 // Close closes the file. On Linux that also ends a read or write of a pipe that was given up.
 func (f *File) Close() error { return f.file.Close() }
-
-// Await runs work that waits for files and takes no context. If ctx ends first, Await returns
-// its cause, and the work is left to end by itself.
-func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	return await(ctx, work, func(T) {})
-}
-
-// await is Await that hands discard a result that came too late.
-func await[T any](ctx context.Context, work func() (T, error), discard func(T)) (nothing T, _ error) {
-	if ctx.Err() != nil {
-		return nothing, context.Cause(ctx)
-	}
-	var result T
-	done := make(chan error)
-	crash.Go(func() {
-		var err error
-		result, err = work()
-		select {
-		case done <- err:
-		case <-ctx.Done():
-			if err == nil {
-				discard(result)
-			}
-		}
-	})
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return nothing, context.Cause(ctx)
-	}
-}
 
 // IsStream reports whether name is a named pipe, a device or an open descriptor: something
 // to write to as it is, which must not be replaced, nor opened just to test it.

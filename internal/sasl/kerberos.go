@@ -14,7 +14,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 
-	"zksh/internal/crash"
+	"zksh/internal/await"
 	"zksh/internal/session"
 	"zksh/internal/znode"
 )
@@ -65,23 +65,14 @@ type serviceTicket struct {
 // LogIn implements session.Mechanism.
 func (k *Kerberos) LogIn(ctx context.Context, host string, exchange func([]byte) ([]byte, error)) error {
 	server := k.serverPrincipal(ctx, host)
-	var ticket serviceTicket
-	fetched := make(chan error, 1)
-	// The library takes no context.
-	crash.Go(func() {
-		var err error
-		ticket, err = k.ticketFor(server)
-		fetched <- err
-	})
-	select {
-	case <-ctx.Done():
+	ticket, err := await.Call(ctx, func() (serviceTicket, error) { return k.ticketFor(server) })
+	if ctx.Err() != nil {
 		return fmt.Errorf("asking the KDC for a ticket: %w", context.Cause(ctx))
-	case err := <-fetched:
-		if err != nil {
-			return err
-		}
 	}
-	err := ticket.authenticate(exchange)
+	if err != nil {
+		return err
+	}
+	err = ticket.authenticate(exchange)
 	if errors.Is(err, errNoOffer) || errors.Is(err, znode.AuthFailed) {
 		// Unlike a wrong password, a refused ticket cannot lock an account, so the other servers may be tried.
 		k.discardTickets()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/wire"
 	"zksh/internal/znode"
 )
@@ -274,17 +275,8 @@ func (b *batch) receive(slot int, reply wire.Reply, reads []znode.Read, answered
 	}
 }
 
-func (b *batch) wait(ctx context.Context) error {
-	select {
-	case <-b.done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 func (l *Link) finishBatch(ctx context.Context, b *batch, visit znode.Visit) error {
-	if err := b.wait(ctx); err != nil {
+	if err := await.Signal(ctx, b.done); err != nil {
 		return err
 	}
 	if b.multi && znode.Code(b.replies[0].Code) == znode.Unimplemented {

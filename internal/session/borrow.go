@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/wire"
 	"zksh/internal/znode"
@@ -36,7 +37,7 @@ type borrowing struct {
 	aclReads int
 	loan     *loan
 	// open counts the sessions that are not yet closed, those of earlier loans too.
-	open callCounter
+	open await.Counter
 }
 
 // loan is the sessions that were borrowed beside one connection.
@@ -112,11 +113,10 @@ func memberOf(sessionID int64) byte { return byte(sessionID >> 56) }
 func (n *loan) fill() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	open := &n.main.generation.session.borrowing.open
 	for ; n.started < borrowedSessions; n.started++ {
-		open.add(1)
+		closed := n.main.generation.session.borrowing.open.Start()
 		crash.Go(func() {
-			defer open.add(-1)
+			defer closed()
 			n.borrowOne()
 		})
 	}
@@ -204,7 +204,7 @@ func (n *loan) links() []*Link {
 // awaitOwnWrites reports whether the server has carried out all our writes. Until then, only the connection that
 // sent them is sure to see them. It does not wait where a round trip costs more than sharing the reads would save.
 func (l *Link) awaitOwnWrites(ctx context.Context, reads int) bool {
-	if l.generation.calls.isIdle() {
+	if l.generation.calls.IsIdle() {
 		return true
 	}
 	if time.Duration(l.sizes.quickest.Load()) > time.Duration(reads)*aclReadTime {
@@ -237,7 +237,7 @@ func (l *Link) readShared(ctx context.Context, shared *loan, reads []znode.Read,
 
 // finishShared is finishBatch for a batch that a borrowed session may have carried.
 func (l *Link) finishShared(ctx context.Context, b *batch, visit znode.Visit) error {
-	if err := b.wait(ctx); err != nil {
+	if err := await.Signal(ctx, b.done); err != nil {
 		return err
 	}
 	if b.carrier.Same(l) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/wire"
 )
@@ -24,7 +25,7 @@ type generation struct {
 
 	client      *zk.Conn
 	clientReady chan struct{}
-	calls       callCounter
+	calls       await.Counter // those inside the library
 	ephemerals  pathSet
 
 	// Only the library's connecting goroutine, which calls dial, touches these.
@@ -48,7 +49,7 @@ func startGeneration(session *core) *generation {
 	close(g.clientReady)
 	context.AfterFunc(g.alive, func() {
 		// The library's Close races with calls still under way.
-		<-g.calls.idle()
+		<-g.calls.Idle()
 		client.Close()
 	})
 	return g
@@ -101,7 +102,7 @@ func (g *generation) connect() (*Link, error) {
 func (g *generation) serve(link *Link) {
 	defer context.AfterFunc(g.alive, link.conn.Close)()
 	select {
-	case <-g.calls.idle():
+	case <-g.calls.Idle():
 	case <-link.conn.Done():
 		return
 	}

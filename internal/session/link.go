@@ -56,16 +56,15 @@ func callLibrary[T any](ctx context.Context, l *Link, path string, call func(*zk
 		err   error
 	}
 	var nothing T
-	calls := &l.generation.calls
-	calls.add(1)
+	finished := l.generation.calls.Start()
 	// Counted first: either the next link waits for this call, or this one is seen to be dead.
 	if l.conn.Err() != nil {
-		calls.add(-1)
+		finished()
 		return nothing, l.lost(path)
 	}
 	done := make(chan outcome, 1)
 	crash.Go(func() {
-		defer calls.add(-1)
+		defer finished()
 		value, err := call(l.generation.client)
 		done <- outcome{value, l.explain(libraryError(err, path))}
 	})

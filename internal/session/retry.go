@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/znode"
 )
 
@@ -87,10 +88,7 @@ func (t *tries) again(ctx context.Context) bool {
 	pause, allowed := t.session.config.Retry.Pause(t.retries, time.Since(t.start))
 	if allowed {
 		t.retries++
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		await.Sleep(ctx, pause)
 	}
 	return allowed
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/wire"
 	"zksh/internal/znode"
 )
@@ -229,10 +230,7 @@ func (s *Session) Close() error {
 			err = siblingErr
 		}
 	}
-	select {
-	case <-s.borrowing.open.idle():
-	case <-ctx.Done():
-	}
+	await.Signal(ctx, s.borrowing.open.Idle())
 	if owned && !told {
 		return errors.New("no server could be told to close the session: its ephemeral nodes and locks may stay for up to " + timeout.String())
 	}

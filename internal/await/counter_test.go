@@ -1,12 +1,12 @@
-package command
+package await
 
 import (
 	"sync"
 	"testing"
 )
 
-func TestWaitSeesTheWorkOfEarlierTasksWhileOthersStart(t *testing.T) {
-	var tasks Tasks
+func TestIdleSeesTheWorkOfEarlierTasksWhileOthersStart(t *testing.T) {
+	var tasks Counter
 	var users sync.WaitGroup
 	for range 8 {
 		users.Go(func() {
@@ -16,8 +16,9 @@ func TestWaitSeesTheWorkOfEarlierTasksWhileOthersStart(t *testing.T) {
 					finished = true
 					done()
 				}()
-				if tasks.Wait(); !finished {
-					t.Error("Wait returned before the task had finished")
+				<-tasks.Idle()
+				if !finished {
+					t.Error("it was idle before the task had finished")
 				}
 			}
 		})
