@@ -65,20 +65,11 @@ func runWhoAmI(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
-	record := whoAmIRecord{Identities: make([]identityRecord, len(identities))}
-	for i, identity := range identities {
-		record.Identities[i] = identityRecord(identity)
-	}
-	return call.Out.ToStdout(record)
+	return call.Out.ToStdout(whoAmIRecord{identities})
 }
 
 type whoAmIRecord struct {
-	Identities []identityRecord `json:"identities"`
-}
-
-type identityRecord struct {
-	Scheme string `json:"scheme"`
-	User   string `json:"user"`
+	Identities []session.Identity `json:"identities"`
 }
 
 func (w whoAmIRecord) Render(page *output.Page) {

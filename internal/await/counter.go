@@ -1,6 +1,10 @@
 package await
 
-import "sync"
+import (
+	"sync"
+
+	"zksh/internal/crash"
+)
 
 // Counter counts work that is under way. Unlike a WaitGroup, it allows work to start while somebody waits.
 type Counter struct {
@@ -26,6 +30,15 @@ func (c *Counter) Start() (done func()) {
 			close(c.idle)
 		}
 	}
+}
+
+// Go runs work in a new goroutine, and counts it until it returns.
+func (c *Counter) Go(work func()) {
+	done := c.Start()
+	crash.Go(func() {
+		defer done()
+		work()
+	})
 }
 
 // IsIdle reports whether no work is under way.

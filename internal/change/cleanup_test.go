@@ -106,7 +106,7 @@ func TestCleanupBesideAWriterAtEveryRequest(t *testing.T) {
 		_, reached, err = f.cleanupWith(olderThanNow(t, root), request, func() bool {
 			_, err := f.Session.Write(t.Context(), createStep(root+"/p/new"))
 			gained.Store(err == nil)
-			_, err = f.Session.Set(t.Context(), root+"/z", nil, 0)
+			_, err = f.Session.Write(t.Context(), znode.SetStep(root+"/z", nil, 0))
 			rewritten.Store(err == nil)
 			return true
 		})

@@ -62,7 +62,7 @@ func TestPlanAndPrune(t *testing.T) {
 	f.SetACL("/t/hidden", "world:anyone:cdrwa")
 	f.SetACL("/t/acl", "world:anyone:ra")
 	f.Set("/t/value", "other")
-	_, err := f.Session.Set(t.Context(), "/t/null", nil, znode.AnyVersion)
+	_, err := f.Session.Write(t.Context(), znode.SetStep("/t/null", nil, znode.AnyVersion))
 	Check(t, err)
 	Check(t, f.Session.Delete(t.Context(), "/t/gone", znode.AnyVersion))
 	f.Make(nil, "/t/extra", "/t/extra/deep", "/t/hidden/unknown", "/t/live", "/t/live/stale")

@@ -44,18 +44,18 @@ func (s *core) logIn(ctx context.Context, host string, conn *wire.Conn) error {
 	if mechanism := s.config.SASL; mechanism != nil {
 		err := mechanism.LogIn(ctx, host, func(token []byte) ([]byte, error) {
 			reply, err := conn.Call(ctx, wire.SASL(token))
-			switch code := znode.Code(reply.Code); {
+			switch {
 			case err != nil:
 				return nil, err
-			case code == znode.AuthFailed, code == znode.AuthRequired:
+			case reply.Code == znode.AuthFailed, reply.Code == znode.AuthRequired:
 				conn.Close() // as the server is about to
 				return nil, LoginRefused(mechanism, host)
-			case code != 0 && errors.Is(conn.Err(), wire.ErrServerClosed) && !s.loggedIn.Load():
+			case reply.Code != 0 && errors.Is(conn.Err(), wire.ErrServerClosed) && !s.loggedIn.Load():
 				// Once the login has worked, a hang-up is the network's fault and worth another try.
 				return nil, &znode.Error{Code: znode.AuthFailed, Detail: fmt.Sprintf(
 					"%s hung up, which is how an older server says that it refused the SASL login of %s: the user or the password is wrong.", host, mechanism.Name())}
-			case code != 0:
-				return nil, fmt.Errorf("the SASL login ended in %v", code)
+			case reply.Code != 0:
+				return nil, fmt.Errorf("the SASL login ended in %v", reply.Code)
 			}
 			return reply.Token()
 		})
@@ -82,7 +82,7 @@ func present(ctx context.Context, conn *wire.Conn, credential Credential) error 
 	if err != nil {
 		return err
 	}
-	if znode.Code(reply.Code) == znode.AuthFailed {
+	if reply.Code == znode.AuthFailed {
 		conn.Close() // as the server is about to
 		return &znode.Error{Code: znode.AuthFailed, Detail: fmt.Sprintf("The server refused the credential: it may not know the scheme %q.", credential.Scheme)}
 	}

@@ -248,7 +248,7 @@ func (l *Link) sendBatch(first int, reads []znode.Read, multi bool) *batch {
 			request.ReplyLimit = batchReplyLimit / len(reads)
 		}
 		l.conn.Send(request, func(reply wire.Reply) {
-			b.receive(i, reply, reads[i:i+1], znode.Code(reply.Code) != znode.ConnectionLoss)
+			b.receive(i, reply, reads[i:i+1], reply.Code != znode.ConnectionLoss)
 		})
 	}
 	return b
@@ -279,11 +279,11 @@ func (l *Link) finishBatch(ctx context.Context, b *batch, visit znode.Visit) err
 	if err := await.Signal(ctx, b.done); err != nil {
 		return err
 	}
-	if b.multi && znode.Code(b.replies[0].Code) == znode.Unimplemented {
+	if b.multi && b.replies[0].Code == znode.Unimplemented {
 		l.refused(ctx, multiRead)
 		return l.lost(b.reads[0].Path)
 	}
-	tooLarge := func(reply wire.Reply) bool { return znode.Code(reply.Code) == znode.ReplyTooLarge }
+	tooLarge := func(reply wire.Reply) bool { return reply.Code == znode.ReplyTooLarge }
 	if (b.multi || b.limited) && slices.ContainsFunc(b.replies, tooLarge) {
 		return l.readSingly(ctx, b, visit)
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"zksh/internal/await"
-	"zksh/internal/crash"
 	"zksh/internal/wire"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
@@ -114,11 +113,7 @@ func (n *loan) fill() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for ; n.started < borrowedSessions; n.started++ {
-		closed := n.main.generation.session.borrowing.open.Start()
-		crash.Go(func() {
-			defer closed()
-			n.borrowOne()
-		})
+		n.main.generation.session.borrowing.open.Go(n.borrowOne)
 	}
 }
 
@@ -187,13 +182,6 @@ func (n *loan) waitWhileInUse(conn *wire.Conn) {
 	}
 }
 
-// closeUnused ends a session that owns nothing, and reports whether the server confirmed that.
-func closeUnused(conn *wire.Conn) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	return closeSession(ctx, conn)
-}
-
 // links returns the main connection, and those that are ready beside it.
 func (n *loan) links() []*Link {
 	n.mu.Lock()
@@ -212,7 +200,7 @@ func (l *Link) awaitOwnWrites(ctx context.Context, reads int) bool {
 	}
 	// A server answers one connection's requests in order.
 	reply, err := l.conn.Call(ctx, wire.Read(wire.OpExists, zpath.Root, false))
-	return err == nil && (reply.Code == 0 || znode.Code(reply.Code) == znode.NoAuth)
+	return err == nil && (reply.Code == 0 || reply.Code == znode.NoAuth)
 }
 
 // readShared is readBatches on all the loan's connections in turn.
@@ -244,7 +232,7 @@ func (l *Link) finishShared(ctx context.Context, b *batch, visit znode.Visit) er
 		return l.finishBatch(ctx, b, visit)
 	}
 	// Any failure may be the borrowed session's own, so the main one asks again.
-	failed := func(reply wire.Reply) bool { return reply.Code != 0 && znode.Code(reply.Code) != znode.NoNode }
+	failed := func(reply wire.Reply) bool { return reply.Code != 0 && reply.Code != znode.NoNode }
 	if slices.ContainsFunc(b.replies, failed) {
 		return l.finishBatch(ctx, l.sendBatch(b.first, b.reads, false), visit)
 	}

@@ -143,7 +143,7 @@ func TestValuesOfSeveralMegabytes(t *testing.T) {
 	t.Parallel()
 	value := bytes.Repeat([]byte("0123456789"), 500_000)
 	s, proxy := openProxied(t)
-	_, err := s.Set(t.Context(), "/", value, znode.AnyVersion)
+	_, err := s.Write(t.Context(), znode.SetStep("/", value, znode.AnyVersion))
 	wantCode(t, err, znode.TooLarge)
 	if hint := detail(err); !strings.Contains(hint, "5000000 bytes") || !strings.Contains(hint, "jute.maxbuffer") || get(t, s, "/").Stat.Version != 0 || proxy.Requests(opSetData) > 1 {
 		t.Errorf("got %q after %d writes", hint, proxy.Requests(opSetData))
@@ -154,9 +154,9 @@ func TestValuesOfSeveralMegabytes(t *testing.T) {
 	if !bytes.Equal(get(t, raised, "/big").Data, value) {
 		t.Error("another value came back")
 	}
-	_, err = raised.Set(t.Context(), "/big", make([]byte, session.MaxValue), znode.AnyVersion)
+	_, err = raised.Write(t.Context(), znode.SetStep("/big", make([]byte, session.MaxValue), znode.AnyVersion))
 	check(t, err)
-	_, err = raised.Set(t.Context(), "/big", make([]byte, session.MaxValue+1<<20), znode.AnyVersion)
+	_, err = raised.Write(t.Context(), znode.SetStep("/big", make([]byte, session.MaxValue+1<<20), znode.AnyVersion))
 	wantCode(t, err, znode.TooLarge)
 	if size := len(get(t, raised, "/big").Data); size != session.MaxValue || znode.Uncertain(err) {
 		t.Errorf("%d bytes after %v", size, err)

@@ -176,9 +176,7 @@ func (s *core) prepare(ctx context.Context, host string, conn *wire.Conn, asked 
 // discard drops a connection that will not be used, with the session if it was made for it.
 func discard(conn *wire.Conn, asked wire.SessionInfo) {
 	if asked.ID == 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-		defer cancel()
-		closeSession(ctx, conn)
+		closeUnused(conn)
 	}
 	conn.Close()
 }

@@ -8,11 +8,11 @@ import (
 	"zksh/internal/znode"
 )
 
-func codeError(code int32, path string) error {
+func codeError(code znode.Code, path string) error {
 	if code == 0 {
 		return nil
 	}
-	return &znode.Error{Code: znode.Code(code), Path: path}
+	return &znode.Error{Code: code, Path: path}
 }
 
 var libraryCodes = map[error]znode.Code{

@@ -48,7 +48,7 @@ func TestLostWriteIsUnknownAndNeverRepeated(t *testing.T) {
 		send func() error
 	}{
 		{opCreate, func() error { _, err := s.Create(ctx, node("/a", "")); return err }},
-		{opSetData, func() error { _, err := s.Set(ctx, "/a", nil, znode.AnyVersion); return err }},
+		{opSetData, func() error { _, err := s.Write(ctx, znode.SetStep("/a", nil, znode.AnyVersion)); return err }},
 		{opMulti, func() error {
 			_, err := s.Write(ctx, znode.CheckStep("/a", 1), znode.SetStep("/a", nil, 1))
 			return err
@@ -77,7 +77,7 @@ func TestWritesAmidCutsAreCountedTruly(t *testing.T) {
 				if i%20 == 10 {
 					proxy.Cut()
 				}
-				_, err := s.Set(t.Context(), "/a", nil, znode.AnyVersion)
+				_, err := s.Write(t.Context(), znode.SetStep("/a", nil, znode.AnyVersion))
 				mu.Lock()
 				switch {
 				case err == nil:

@@ -151,8 +151,8 @@ func (l *Link) tryFeatures(ctx context.Context, all []Feature) (found map[Featur
 	found = map[Feature]bool{}
 	visit, err := s.visit(ctx, l.server, l.conn.RemoteAddr().String(), requests)
 	for i, reply := range visit.replies {
-		if code := znode.Code(reply.Code); code != znode.ConnectionLoss {
-			found[all[i]] = code != znode.Unimplemented
+		if reply.Code != znode.ConnectionLoss {
+			found[all[i]] = reply.Code != znode.Unimplemented
 		}
 	}
 	if len(found) == 0 && err == nil {

@@ -40,6 +40,13 @@ func (l *Link) LastZxid() int64 { return l.conn.Session().LastZxid }
 // SteadySince is when the server was heard again after a ping's answer was last overdue, or zero.
 func (l *Link) SteadySince() time.Time { return l.conn.SteadySince() }
 
+// Leave drops the connection, so that the session moves to another server. It does nothing if there is no other.
+func (l *Link) Leave(reason error) {
+	if len(l.generation.session.hosts.all()) > 1 {
+		l.conn.Drop(reason)
+	}
+}
+
 // Unrooted returns the same connection without the chroot.
 func (l *Link) Unrooted() *Link { return l.under(Address{Hosts: l.address.Hosts}) }
 

@@ -1,68 +1,91 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"zksh/internal/wire"
 	"zksh/internal/znode"
+	"zksh/internal/zpath"
 )
 
-func (s *Session) readNode(ctx context.Context, path string, read func(client *zk.Conn, serverPath string) (znode.Node, *zk.Stat, error)) (znode.Node, error) {
+// Read implements znode.Reader.
+func (s *Session) Read(ctx context.Context, kind znode.ReadKind, path string) (znode.Node, error) {
 	return retrying(ctx, s, path, func(link *Link) (znode.Node, error) {
 		return callLibrary(ctx, link, path, func(client *zk.Conn) (znode.Node, error) {
-			node, stat, err := read(client, s.address.ServerPath(path))
-			if err != nil {
-				return znode.Node{}, err
-			}
-			node.Stat = znode.Stat(*stat)
-			return node, nil
+			return readWithLibrary(client, kind, s.ServerPath(path))
 		})
 	})
 }
 
+func readWithLibrary(client *zk.Conn, kind znode.ReadKind, path string) (node znode.Node, err error) {
+	var stat *zk.Stat
+	exists := true
+	switch kind {
+	case znode.ReadData:
+		node.Data, stat, err = client.Get(path)
+	case znode.ReadStat:
+		exists, stat, err = client.Exists(path)
+	case znode.ReadACL:
+		var entries []zk.ACL
+		entries, stat, err = client.GetACL(path)
+		for _, entry := range entries {
+			node.ACL = append(node.ACL, znode.ACL(entry))
+		}
+		node.ACL = wire.OpenIfEmpty(node.ACL)
+	default:
+		node.Children, stat, err = client.Children(path)
+		slices.Sort(node.Children)
+	}
+	if err != nil || !exists {
+		return znode.Node{}, cmp.Or(err, zk.ErrNoNode)
+	}
+	node.Stat = znode.Stat(*stat)
+	return node, nil
+}
+
 // Get reads a node's value and stat.
 func (s *Session) Get(ctx context.Context, path string) (znode.Node, error) {
-	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (znode.Node, *zk.Stat, error) {
-		data, stat, err := client.Get(serverPath)
-		return znode.Node{Data: data}, stat, err
-	})
+	return s.Read(ctx, znode.ReadData, path)
 }
 
 // Children reads a node's children and stat.
 func (s *Session) Children(ctx context.Context, path string) (znode.Node, error) {
-	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (znode.Node, *zk.Stat, error) {
-		children, stat, err := client.Children(serverPath)
-		slices.Sort(children)
-		return znode.Node{Children: children}, stat, err
-	})
+	return s.Read(ctx, znode.ReadChildren, path)
 }
 
 // GetACL reads a node's access list and stat.
 func (s *Session) GetACL(ctx context.Context, path string) (znode.Node, error) {
-	return s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (znode.Node, *zk.Stat, error) {
-		entries, stat, err := client.GetACL(serverPath)
-		acl := make([]znode.ACL, len(entries))
-		for i, entry := range entries {
-			acl[i] = znode.ACL(entry)
-		}
-		return znode.Node{ACL: wire.OpenIfEmpty(acl)}, stat, err
-	})
+	return s.Read(ctx, znode.ReadACL, path)
 }
 
 // Stat reads a node's stat. A missing node is the error NoNode.
 func (s *Session) Stat(ctx context.Context, path string) (znode.Stat, error) {
-	node, err := s.readNode(ctx, path, func(client *zk.Conn, serverPath string) (znode.Node, *zk.Stat, error) {
-		exists, stat, err := client.Exists(serverPath)
-		if err == nil && !exists {
-			err = zk.ErrNoNode
-		}
-		return znode.Node{}, stat, err
-	})
+	node, err := s.Read(ctx, znode.ReadStat, path)
 	return node.Stat, err
 }
+
+// Now implements znode.Reader.
+func (s *Session) Now() time.Time { return time.Now() }
+
+// Lacks implements znode.Reader. A server tells its clients nothing of the past.
+func (s *Session) Lacks() znode.Capability { return znode.History }
+
+// Zxid returns the newest transaction that our server has applied. A node with a later one has changed since.
+func (s *Session) Zxid(ctx context.Context) (int64, error) {
+	return retrying(ctx, s, "", func(link *Link) (int64, error) {
+		// Any answer carries the zxid, a refusal too.
+		err := link.ReadEach(ctx, []znode.Read{{Kind: znode.ReadStat, Path: zpath.Root}}, func(int, znode.Node, error) error { return nil })
+		return link.LastZxid(), err
+	})
+}
+
+// ServerPath returns a path of this view as the server has it.
+func (s *Session) ServerPath(path string) string { return s.address.ServerPath(path) }
 
 // Sync waits until our server has caught up with the leader.
 func (s *Session) Sync(ctx context.Context, path string) error {

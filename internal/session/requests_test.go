@@ -21,8 +21,9 @@ func TestNodeLifeUnderChroot(t *testing.T) {
 	if path := create(t, s, node("/a", "one")); path != "/a" {
 		t.Errorf("created %q", path)
 	}
-	stat, err := s.Set(ctx, "/a", []byte("two"), 0)
+	results, err := s.Write(ctx, znode.SetStep("/a", []byte("two"), 0))
 	check(t, err)
+	stat := results[0].Stat
 	if found := get(t, s, "/a"); string(found.Data) != "two" || found.Stat != stat || stat.Version != 1 {
 		t.Errorf("read %+v after a set that gave %+v", found, stat)
 	}
@@ -30,7 +31,7 @@ func TestNodeLifeUnderChroot(t *testing.T) {
 	if err != nil || string(outside) != "two" {
 		t.Errorf("another client reads %q, %v", outside, err)
 	}
-	_, err = s.SetACL(ctx, "/a", []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}, znode.AnyVersion)
+	_, err = s.Write(ctx, znode.SetACLStep("/a", []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}, znode.AnyVersion))
 	check(t, err)
 	if found, err := s.GetACL(ctx, "/a"); err != nil || !slices.Equal(found.ACL, []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}) {
 		t.Errorf("ACL %v, %v", found.ACL, err)
@@ -203,16 +204,16 @@ func TestOversizedValue(t *testing.T) {
 	ctx := t.Context()
 	create(t, s, ephemeral("/a"))
 	fits := bytes.Repeat([]byte("x"), 1_000_000)
-	_, err := s.Set(ctx, "/a", fits, znode.AnyVersion)
+	_, err := s.Write(ctx, znode.SetStep("/a", fits, znode.AnyVersion))
 	check(t, err)
 
-	_, err = s.Set(ctx, "/a", make([]byte, session.MaxValue+1<<20), znode.AnyVersion)
+	_, err = s.Write(ctx, znode.SetStep("/a", make([]byte, session.MaxValue+1<<20), znode.AnyVersion))
 	wantCode(t, err, znode.TooLarge)
 	if proxy.Requests(opSetData) != 1 || znode.Uncertain(err) {
 		t.Errorf("a value over our own limit was sent: %v", err)
 	}
 	for _, size := range []int{session.DefaultMaxBuffer - 10, 2 << 20} {
-		_, err = s.Set(ctx, "/a", make([]byte, size), znode.AnyVersion)
+		_, err = s.Write(ctx, znode.SetStep("/a", make([]byte, size), znode.AnyVersion))
 		wantCode(t, err, znode.TooLarge)
 		if !bytes.Equal(get(t, s, "/a").Data, fits) {
 			t.Errorf("the value changed")
@@ -256,10 +257,9 @@ func TestOneByteOverOurLimitIsNotSent(t *testing.T) {
 	over := make([]byte, session.MaxValue+1)
 	half := znode.SetStep("/a", over[:len(over)/2], znode.AnyVersion)
 	_, createErr := s.Create(t.Context(), node("/a", string(over)))
-	_, setErr := s.Set(t.Context(), "/a", over, znode.AnyVersion)
-	_, stepErr := s.Write(t.Context(), znode.SetStep("/a", over, znode.AnyVersion))
+	_, setErr := s.Write(t.Context(), znode.SetStep("/a", over, znode.AnyVersion))
 	_, totalErr := s.Write(t.Context(), half, half, half)
-	for _, err := range []error{createErr, setErr, stepErr, totalErr} {
+	for _, err := range []error{createErr, setErr, totalErr} {
 		wantCode(t, err, znode.TooLarge)
 		if znode.Uncertain(err) {
 			t.Errorf("it was sent: %v", err)

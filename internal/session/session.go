@@ -249,3 +249,10 @@ func closeSession(ctx context.Context, conn *wire.Conn) bool {
 	reply, err := conn.Call(ctx, wire.CloseSession())
 	return err == nil && reply.Code == 0
 }
+
+// closeUnused ends a session that owns nothing, and reports whether the server confirmed that.
+func closeUnused(conn *wire.Conn) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	return closeSession(ctx, conn)
+}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"zksh/internal/wire"
-	"zksh/internal/znode"
 )
 
 // Trace is one request or connection attempt that has ended. It holds no value and no credential.
@@ -36,7 +35,7 @@ func (s *core) traceRequests(host string, conn *wire.Conn) {
 	conn.Trace(func(e wire.Exchange) {
 		trace := Trace{Server: host, Request: e.Op.String(), Path: e.Path, Outcome: "ok", Latency: e.Latency, Sent: e.Sent, Received: e.Received}
 		if e.Code != 0 {
-			trace.Outcome = znode.Code(e.Code).Error()
+			trace.Outcome = e.Code.Error()
 		}
 		s.config.Trace(trace)
 	})

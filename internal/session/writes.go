@@ -37,16 +37,11 @@ func (address Address) pathOf(n znode.NewNode) string {
 
 // Create makes a node and returns its path, with the number if it is sequential.
 func (s *Session) Create(ctx context.Context, node znode.NewNode) (string, error) {
-	result, err := s.writeOne(ctx, znode.CreateStep(node))
-	return result.Path, err
-}
-
-func (s *Session) writeOne(ctx context.Context, step znode.Step) (znode.StepResult, error) {
-	results, err := s.Write(ctx, step)
+	results, err := s.Write(ctx, znode.CreateStep(node))
 	if err != nil {
-		return znode.StepResult{}, err
+		return "", err
 	}
-	return results[0], nil
+	return results[0].Path, nil
 }
 
 // createTTL does not take Unimplemented for an old server: a new one says it too, unless told to allow TTLs.
@@ -61,21 +56,9 @@ func (l *Link) createTTL(ctx context.Context, path string, create func() error) 
 	return err
 }
 
-// Set replaces a node's value if its version matches.
-func (s *Session) Set(ctx context.Context, path string, data []byte, version int32) (znode.Stat, error) {
-	result, err := s.writeOne(ctx, znode.SetStep(path, data, version))
-	return result.Stat, err
-}
-
-// SetACL replaces a node's access list if its ACL version matches.
-func (s *Session) SetACL(ctx context.Context, path string, acl []znode.ACL, version int32) (znode.Stat, error) {
-	result, err := s.writeOne(ctx, znode.SetACLStep(path, acl, version))
-	return result.Stat, err
-}
-
 // Delete removes a childless node if its version matches.
 func (s *Session) Delete(ctx context.Context, path string, version int32) error {
-	_, err := s.writeOne(ctx, znode.DeleteStep(path, version))
+	_, err := s.Write(ctx, znode.DeleteStep(path, version))
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"zksh/internal/crash"
 	"zksh/internal/jute"
+	"zksh/internal/znode"
 )
 
 // Our xids lie in the upper half of the positive range; the library counts up from 1.
@@ -112,7 +113,7 @@ func (c *Conn) Send(request Request, answered func(Reply)) {
 	c.mu.Lock()
 	if c.pending == nil {
 		c.mu.Unlock()
-		answered(Reply{Code: CodeConnectionLoss})
+		answered(Reply{Code: znode.ConnectionLoss})
 		return
 	}
 	c.sent = (c.sent + 1) % firstXid

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"zksh/internal/jute"
+	"zksh/internal/znode"
 )
 
 // libraryBacklog is how many replies may wait for the library, whose reader never blocks.
@@ -56,7 +57,7 @@ func newLibraryEnd(conn *Conn) *libraryEnd {
 
 func (l *libraryEnd) deliver(xid int32, reply Reply) {
 	frame := make(jute.Encoder, 0, 4+replyHeaderLength+len(reply.body))
-	frame = frame.Int(int32(replyHeaderLength + len(reply.body))).Int(xid).Long(0).Int(reply.Code)
+	frame = frame.Int(int32(replyHeaderLength + len(reply.body))).Int(xid).Long(0).Int(int32(reply.Code))
 	select {
 	case l.replies <- append(frame, reply.body...):
 	case <-l.conn.alive.Done():
@@ -99,7 +100,7 @@ func (l *libraryEnd) Write(frame []byte) (int, error) {
 			(*onWrite)()
 		}
 	} else {
-		l.deliver(xid, Reply{Code: CodeConnectionLoss})
+		l.deliver(xid, Reply{Code: znode.ConnectionLoss})
 	}
 	return len(frame), nil
 }

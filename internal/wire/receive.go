@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zksh/internal/jute"
+	"zksh/internal/znode"
 )
 
 // MaxReply is the largest reply that is kept. A larger one is skipped and its request fails.
@@ -54,7 +55,7 @@ func (c *Conn) receiveFrame(frames *bufio.Reader) error {
 	size := int(d.Int()) - replyHeaderLength
 	xid := d.Int()
 	zxid := d.Long()
-	code := d.Int()
+	code := znode.Code(d.Int())
 	if size < 0 {
 		return ErrMalformed
 	}
@@ -89,10 +90,10 @@ func (c *Conn) receiveFrame(frames *bufio.Reader) error {
 	return nil
 }
 
-func readBody(frames *bufio.Reader, size, limit int, code int32) (Reply, error) {
+func readBody(frames *bufio.Reader, size, limit int, code znode.Code) (Reply, error) {
 	if size > limit {
 		_, err := frames.Discard(size)
-		return Reply{Code: CodeReplyTooLarge}, err
+		return Reply{Code: znode.ReplyTooLarge}, err
 	}
 	body := make([]byte, size)
 	_, err := io.ReadFull(frames, body)
@@ -106,7 +107,7 @@ func (c *Conn) finish() {
 	c.mu.Unlock()
 	c.tracer.Load().abandon()
 	for _, request := range unanswered {
-		request.answered(Reply{Code: CodeConnectionLoss})
+		request.answered(Reply{Code: znode.ConnectionLoss})
 	}
 	close(c.finished)
 }

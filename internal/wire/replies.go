@@ -19,15 +19,9 @@ func malformed(d *jute.Decoder) error {
 	return nil
 }
 
-// Codes that wire itself puts in a Reply. Any other code is the server's.
-const (
-	CodeConnectionLoss int32 = -4
-	CodeReplyTooLarge  int32 = -1000
-)
-
-// Reply is the answer to a Request. Code 0 is success.
+// Reply is the answer to a Request. Code 0 is success. ConnectionLoss and ReplyTooLarge are wire's own, and any other is the server's.
 type Reply struct {
-	Code int32
+	Code znode.Code
 	body []byte
 }
 
@@ -36,7 +30,7 @@ func (r Reply) Size() int { return len(r.body) }
 
 // Node is what a read found. Which fields are set depends on the Op.
 type Node struct {
-	Code     int32
+	Code     znode.Code
 	Data     []byte
 	Children []string
 	ACL      []znode.ACL
@@ -67,7 +61,7 @@ func readNode(d *jute.Decoder, op Op) Node {
 	case OpGetACL:
 		return Node{ACL: OpenIfEmpty(d.ACL()), Stat: d.Stat()}
 	case opMultiEndMarker:
-		return Node{Code: d.Int()}
+		return Node{Code: znode.Code(d.Int())}
 	}
 	d.Fail(ErrMalformed)
 	return Node{}
@@ -87,7 +81,7 @@ func (r Reply) EachNode(count int, visit func(index int, node Node) error) error
 	for i := range count {
 		op := Op(d.Int())
 		done := d.Bool()
-		node := Node{Code: d.Int()}
+		node := Node{Code: znode.Code(d.Int())}
 		// ZooKeeper repeats a failed read's code in a result of its own. ClickHouse Keeper sends only the header.
 		if node.Code == 0 || op == opMultiEndMarker {
 			node = readNode(&d, op)
@@ -118,8 +112,8 @@ func (r Reply) Count() (int, error) {
 
 // Identity is who the server takes a connection to be, under one scheme.
 type Identity struct {
-	Scheme string
-	User   string
+	Scheme string `json:"scheme"`
+	User   string `json:"user"`
 }
 
 // Identities decodes the reply to WhoAmI.
@@ -144,4 +138,11 @@ func decodeEvent(body []byte) (Event, error) {
 	d.Int() // the state, which is always "connected"
 	path := d.Text()
 	return Event{Type: kind, Path: path}, malformed(&d)
+}
+
+// Token decodes the reply to SASL. It is nil where the server has nothing to say.
+func (r Reply) Token() ([]byte, error) {
+	d := jute.Decode(r.body)
+	token := d.Bytes()
+	return token, malformed(&d)
 }

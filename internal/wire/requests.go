@@ -12,6 +12,7 @@ type Op int32
 const (
 	OpExists       Op = 3
 	OpGetData      Op = 4
+	OpGetACL       Op = 6
 	OpGetChildren  Op = 8
 	OpGetChildren2 Op = 12 // children with the node's stat
 
@@ -44,6 +45,9 @@ type Request struct {
 func Read(op Op, path string, watch bool) Request {
 	return Request{Op: op, body: jute.Encoder(nil).Text(path).Bool(watch)}
 }
+
+// GetACL asks for a node's access list and stat. The library has it too, but a walk needs many of them in flight, in order.
+func GetACL(path string) Request { return Request{Op: OpGetACL, body: jute.Encoder(nil).Text(path)} }
 
 // ReadItem is one part of a multiRead: OpGetData or OpGetChildren.
 type ReadItem struct {
@@ -94,13 +98,6 @@ func Auth(scheme, secret string) Request {
 // SASL carries one token of a SASL exchange.
 func SASL(token []byte) Request {
 	return Request{Op: opSASL, body: jute.Encoder(nil).Text(string(token))}
-}
-
-// Token decodes the reply to SASL. It is nil where the server has nothing to say.
-func (r Reply) Token() ([]byte, error) {
-	d := jute.Decode(r.body)
-	token := d.Bytes()
-	return token, malformed(&d)
 }
 
 // WhoAmI asks for the connection's identities (ZooKeeper 3.7).

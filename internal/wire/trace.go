@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"zksh/internal/jute"
+	"zksh/internal/znode"
 )
 
 // Exchange is one request with its outcome. It never holds a value or a credential.
 type Exchange struct {
 	Op      Op
 	Path    string // empty for a request without one path
-	Code    int32
+	Code    znode.Code
 	Latency time.Duration
 	// Sent and Received count the bytes after the frames' headers.
 	Sent, Received int
@@ -37,7 +38,7 @@ func (o Op) String() string { return o.describe().name }
 
 var opcodes = sync.OnceValue(func() map[Op]opcode {
 	return map[Op]opcode{
-		1: {"create", true}, 2: {"delete", true}, 5: {"setData", true}, 6: {"getACL", true}, 7: {"setACL", true},
+		1: {"create", true}, 2: {"delete", true}, 5: {"setData", true}, OpGetACL: {"getACL", true}, 7: {"setACL", true},
 		9: {"sync", true}, 14: {"multi", false}, opCreateContainer: {"createContainer", true}, opCreateTTL: {"createTTL", true},
 
 		OpExists: {"exists", true}, OpGetData: {"getData", true},
@@ -106,6 +107,6 @@ func (t *tracer) abandon() {
 	xids := slices.SortedFunc(maps.Keys(t.open), func(a, b int32) int { return t.open[a].start.Compare(t.open[b].start) })
 	t.mu.Unlock()
 	for _, xid := range xids {
-		t.end(xid, Reply{Code: CodeConnectionLoss})
+		t.end(xid, Reply{Code: znode.ConnectionLoss})
 	}
 }

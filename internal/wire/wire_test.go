@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
 	"zksh/internal/jute"
 	"zksh/internal/znode"
 )
@@ -31,7 +32,7 @@ func multiReply(nodes []Node) (body jute.Encoder) {
 	for _, node := range nodes {
 		switch {
 		case node.Code != 0:
-			body = body.Int(int32(opMultiEndMarker)).Bool(false).Int(node.Code).Int(node.Code)
+			body = body.Int(int32(opMultiEndMarker)).Bool(false).Int(int32(node.Code)).Int(int32(node.Code))
 		case node.Children != nil:
 			body = body.Int(int32(OpGetChildren)).Bool(false).Int(0).Texts(node.Children)
 		default:
@@ -44,7 +45,7 @@ func multiReply(nodes []Node) (body jute.Encoder) {
 func anyNode(t *rapid.T) Node {
 	switch rapid.IntRange(0, 3).Draw(t, "kind") {
 	case 0:
-		return Node{Code: rapid.Int32Range(-127, -1).Draw(t, "code")}
+		return Node{Code: znode.Code(rapid.Int32Range(-127, -1).Draw(t, "code"))}
 	case 1:
 		return Node{Children: append([]string{}, rapid.SliceOf(rapid.String()).Draw(t, "children")...)}
 	case 2:

@@ -122,13 +122,13 @@ func (f *Fixture) Make(valueOf func(path string) []byte, paths ...string) {
 
 func (f *Fixture) SetACL(path, text string) {
 	f.T.Helper()
-	_, err := f.Session.SetACL(f.T.Context(), path, ParseACL(text), znode.AnyVersion)
+	_, err := f.Session.Write(f.T.Context(), znode.SetACLStep(path, ParseACL(text), znode.AnyVersion))
 	Check(f.T, err)
 }
 
 func (f *Fixture) Set(path, value string) {
 	f.T.Helper()
-	_, err := f.Session.Set(f.T.Context(), path, []byte(value), znode.AnyVersion)
+	_, err := f.Session.Write(f.T.Context(), znode.SetStep(path, []byte(value), znode.AnyVersion))
 	Check(f.T, err)
 }
 
