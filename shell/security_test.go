@@ -24,11 +24,20 @@ func expect(t *testing.T, result shelltest.Result, status int, texts ...string) 
 	}
 }
 
-// needs skips a test on the older releases that make test-servers runs.
-func needs(t *testing.T, release string) {
-	if !zktest.Since(t, release) {
-		t.Skip("ZooKeeper has this since " + release)
+// hasTLS reports whether the servers are new enough for these tests of TLS, which ask whoami.
+// If they are not, it requires that TLS to a server without it fails, and does not fall back to plain text.
+func hasTLS(t *testing.T) bool {
+	t.Helper()
+	if zktest.Since(t, "3.7") {
+		return true
 	}
+	zksh := shelltest.New(t)
+	properties := securetest.NewDir(t).Write("client.properties", "zookeeper.client.secure=true\n")
+	for _, option := range []string{"--tls", "-client-configuration=" + properties} {
+		expect(t, zksh.Run(option, "--connect-timeout", "2s", "create", "/plain"), 69, "may be a plain-text port")
+	}
+	expect(t, zksh.Run("ls", "/"), 0, "[]")
+	return false
 }
 
 func clientProperties(keyStore, trustStore string, more ...string) string {
@@ -42,7 +51,9 @@ func clientProperties(keyStore, trustStore string, more ...string) string {
 
 func TestTLS(t *testing.T) {
 	t.Parallel()
-	needs(t, "3.7")
+	if !hasTLS(t) {
+		return
+	}
 	pki := securetest.NewPKI(t)
 	pki.Issue("ca", "server", "zk", "IP:127.0.0.1")
 	secure, plain := pki.StartTLS("server.p12")
@@ -109,7 +120,9 @@ func TestTLS(t *testing.T) {
 
 func TestTLSHostName(t *testing.T) {
 	t.Parallel()
-	needs(t, "3.7")
+	if !hasTLS(t) {
+		return
+	}
 	pki := securetest.NewPKI(t)
 	// As the administrator's guide has it: self-signed, with the host as the common name alone.
 	pki.Keytool("server.jks", "JKS", "-genkeypair -alias zk -keyalg RSA -keysize 2048 -dname cn=zk1.test -keypass "+securetest.Password)

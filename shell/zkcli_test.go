@@ -36,7 +36,9 @@ func TestZkCliModePrintsEachChangeOfConnection(t *testing.T) {
 
 func TestKafkaShellOverTLS(t *testing.T) {
 	t.Parallel()
-	needs(t, "3.7")
+	if !hasTLS(t) {
+		return
+	}
 	pki := securetest.NewPKI(t)
 	pki.Issue("ca", "server", "zk", "IP:127.0.0.1")
 	secure, plain := pki.StartTLS("server.p12")
