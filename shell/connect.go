@@ -92,7 +92,7 @@ func (s *shell) namedTarget(text string) (t target, err error) {
 	t.Settings = s.options.settings
 	t.Exhibitors = nil
 	if t.Session.Address, err = session.ParseAddress(text); err == nil {
-		err = s.inheritNoWrite(&t)
+		err = s.respectUsedProfiles(&t)
 	}
 	return t, err
 }
@@ -108,7 +108,7 @@ func (s *shell) profileTarget(profiles config.Profiles, name string, over []conf
 	}
 	// The profile's own hosts count also when -server replaces them.
 	if own := t; own.Apply(assignments...) == nil {
-		s.rememberNoWrite(own, func() []string { return own.Session.Address.Hosts })
+		s.rememberProfile(own, func() []string { return own.Session.Address.Hosts })
 	}
 	// As an option, --tls-ca or the like implies --tls, and so overrides the profile's tls = false.
 	if slices.ContainsFunc(over, func(a config.Assignment) bool { return strings.HasPrefix(a.Flag, "tls-") }) {
@@ -156,7 +156,7 @@ func (s *shell) resolve(t target) (session.Config, error) {
 // open starts a session, with whatever keeps its host list up to date.
 func (s *shell) open(t target, prepared session.Config) *session.Session {
 	opened := session.Open(prepared)
-	s.rememberNoWrite(t, func() []string { return opened.Config().Address.Hosts })
+	s.rememberProfile(t, func() []string { return opened.Config().Address.Hosts })
 	if len(t.Exhibitors) > 0 {
 		crash.Go(func() { t.Exhibitors.Poll(opened, t.Session.Address.Hosts, t.ExhibitorPoll, s.announceHosts) })
 	}

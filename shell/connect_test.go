@@ -94,6 +94,25 @@ color = "red"
 	expect(t, zksh.Run("-server", server, "ls", "/"), 0)
 }
 
+func TestHostsDoNotSilentlyGoAroundAProfilesProxy(t *testing.T) {
+	t.Parallel()
+	zksh := shelltest.New(t)
+	hidden := zktest.NewProxy(t, zktest.Server(t))
+	proxy := "socks5://" + zktest.DeadAddr(t)
+	writeProfiles(t, zksh, fmt.Sprintf("[profiles.prod]\nhosts = %q\nproxy = %q\nconnect-timeout = '1s'\n", hidden.Addr(), proxy))
+	behind := hidden.Addr() + zksh.Root
+
+	refusal := hidden.Addr() + " is a server of the profile prod, which has a proxy"
+	expect(t, zksh.Pipe("connect "+behind+"\nls /", "--profile", "prod"), 1, refusal, "--proxy")
+	zksh.Must("export", "/", "--file", "saved")
+	expect(t, zksh.Run("--profile", "prod", "--open", "saved", "cp", "/", "/copy", "--to", behind), 1, refusal)
+	expect(t, zksh.Pipe("connect "+behind, "--profile", "prod", "--proxy", proxy, "--connect-timeout", "1s"), 69, "the proxy")
+	if trips := hidden.RoundTrips(); trips > 0 {
+		t.Errorf("%d round trips went around the proxy", trips)
+	}
+	expect(t, zksh.Pipe("connect "+zksh.Server+"\nls /", "--profile", "prod"), 0, "[]", "without the proxy of the profile prod")
+}
+
 func TestThePromptShowsEachState(t *testing.T) {
 	t.Parallel()
 	proxy := zktest.NewProxy(t, zktest.Server(t))
@@ -163,7 +182,14 @@ func TestHostsFromExhibitor(t *testing.T) {
 
 func TestHostsFromTheConfiguration(t *testing.T) {
 	t.Parallel()
-	needs(t, "3.5")
+	if !zktest.Since(t, "3.5") {
+		running := shelltest.New(t).Start("--follow-config")
+		running.WaitFor("Using " + zktest.Server(t) + ": ")
+		running.Send("ls /")
+		running.Stdin.Close()
+		expect(t, running.Wait(), 0, "[]", "/zookeeper/config")
+		return
+	}
 	ensemble := zktest.Start(t, sandbox.Options{Members: 3, Config: []string{"skipACL=yes"}})
 	leader, follower := zktest.Leader(t, ensemble), zktest.Follower(t, ensemble)
 	door := zktest.NewProxy(t, leader.Addr())

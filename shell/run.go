@@ -28,9 +28,8 @@ type shell struct {
 	// target is what the current connection was opened to.
 	target target
 	// switching is held while a connection is opened or closed. Shutdown may close one beside a stuck command.
-	switching sync.Mutex
-	// noWriteProfiles keep their servers no-write when those are named as hosts.
-	noWriteProfiles []noWriteProfile
+	switching    sync.Mutex
+	usedProfiles []usedProfile
 
 	env  *command.Env
 	out  output.Printer
