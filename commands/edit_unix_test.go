@@ -15,6 +15,7 @@ import (
 const setDataOpcode = 5
 
 func TestThePromptAsksBeforeAResumedEditReplacesTheirValue(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Must("create", "/a", "one")
 	sh.Env = append(sh.Env, "TMPDIR="+sh.Home, "EDITOR=zksh set /a theirs && echo ours >")
@@ -32,6 +33,7 @@ func TestThePromptAsksBeforeAResumedEditReplacesTheirValue(t *testing.T) {
 }
 
 func TestAnEditWhoseReplyWasLostIsNotWrittenTwice(t *testing.T) {
+	t.Parallel()
 	direct := shelltest.New(t)
 	direct.Must("create", "/a", "one")
 	proxy := zktest.NewProxy(t, zktest.Server(t))
@@ -45,6 +47,7 @@ func TestAnEditWhoseReplyWasLostIsNotWrittenTwice(t *testing.T) {
 }
 
 func TestEditAdmitsReplacingANodeThatWasJustMadeAgain(t *testing.T) {
+	t.Parallel()
 	direct := shelltest.New(t)
 	// The node must be made again while the write is on its way. A slow machine needs a longer way.
 	for delay := 100 * time.Millisecond; delay < 5*time.Second; delay *= 2 {

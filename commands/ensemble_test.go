@@ -40,6 +40,7 @@ func awaitVerdict(t *testing.T, sh *shelltest.Shell, verdict string) (result she
 }
 
 func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
+	t.Parallel()
 	servers := zktest.Start(t, sandbox.Options{Members: 3, Config: []string{"4lw.commands.whitelist=srvr"}})
 	sh := shelltest.At(t, servers.Hosts())
 	wantOutcome(t, awaitVerdict(t, sh, "healthy: 3 of 3 servers serve"), 0, "\tleader\t0x", "\tfollower\t0x")
@@ -98,6 +99,7 @@ func TestEnsembleThatAllowsOnlySrvr(t *testing.T) {
 }
 
 func TestReadOnlyServerIsNoQuorum(t *testing.T) {
+	t.Parallel()
 	servers := zktest.Start(t, sandbox.Options{Members: 3, JVMFlags: []string{"-Dreadonlymode.enabled=true"}})
 	sh, members := shelltest.At(t, servers.Hosts()), servers.Members()
 	members[1].Stop()
@@ -111,6 +113,7 @@ func TestReadOnlyServerIsNoQuorum(t *testing.T) {
 }
 
 func TestInterruptedEnsembleGivesNoVerdict(t *testing.T) {
+	t.Parallel()
 	mute, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -134,6 +137,7 @@ func TestInterruptedEnsembleGivesNoVerdict(t *testing.T) {
 }
 
 func TestSessionFindsAClientOfAnotherMember(t *testing.T) {
+	t.Parallel()
 	servers := zktest.Start(t, sandbox.Options{Members: 3})
 	ours, theirs := servers.Members()[0].Addr(), servers.Members()[1].Addr()
 	other := zktest.Client(t, theirs)
@@ -158,6 +162,7 @@ func TestSessionFindsAClientOfAnotherMember(t *testing.T) {
 }
 
 func TestSessionCannotKnowOfAClientOnTheOtherPort(t *testing.T) {
+	t.Parallel()
 	if !zktest.Since(t, "3.7") {
 		wantOutcome(t, shelltest.New(t).Run("session", "0x7f00000000000001"), 1, "It has ended")
 		return // these tests have TLS only from 3.7 on

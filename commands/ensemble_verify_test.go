@@ -65,6 +65,7 @@ func alterLog(t *testing.T, member *sandbox.Member, lastWritten string, replacer
 }
 
 func TestVerifyAndCheck(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	servers := zktest.Start(t, sandbox.Options{Members: 3, Tune: func(member int, config *sandbox.MemberConfig) {
 		config.Config = append(config.Config, fmt.Sprintf("dataLogDir=%s/%d", filepath.ToSlash(data), member))
@@ -128,6 +129,7 @@ func TestVerifyAndCheck(t *testing.T) {
 }
 
 func TestCheckWithoutAnAnswer(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.At(t, zktest.DeadAddr(t))
 	result := sh.Run("ensemble", "--check")
 	wantOutcome(t, result, 2, "ZOOKEEPER CRITICAL - no-answer", "| serving=0\n")

@@ -10,6 +10,7 @@ import (
 )
 
 func TestThroughAnImitationOfClickHouseKeeper(t *testing.T) {
+	t.Parallel()
 	keeper := zktest.StartKeeper(t)
 	quietly := func(t *testing.T, script string, texts ...string) {
 		t.Helper()

@@ -40,6 +40,7 @@ func requireEnd(t *testing.T, result shelltest.Result, status int, stderr string
 }
 
 func TestLockGivesTheProgramItsNodeAndToken(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	result := sh.Pipe("input\n", "lock", "/job", "--", "sh", "-c", `cat; echo $ZKSH_LOCK_TOKEN; zksh stat $ZKSH_LOCK_NODE; exit 7`)
 	lines := strings.Split(result.Stdout, "\n")
@@ -53,6 +54,7 @@ func TestLockGivesTheProgramItsNodeAndToken(t *testing.T) {
 }
 
 func TestLockForwardsSignals(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	const program = `trap 'echo caught; exit 0' INT TERM HUP QUIT; echo working; while :; do sleep 0.01; done`
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
@@ -85,6 +87,7 @@ func TestLockStopsTheProgramWhenItsNodeIsDeleted(t *testing.T) {
 }
 
 func TestLockTakesTheProgramAlongWhenKilled(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	holder := sh.Start("lock", "/job", "--", "sh", "-c", stubborn)
 	holder.WaitFor("working")
@@ -120,6 +123,7 @@ func TestLockStopsTheProgramWhenItsServerLosesTheLeader(t *testing.T) {
 }
 
 func TestLockLendsTheTerminal(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	const program = `echo asking >&2; read answer </dev/tty; echo "got $answer" >&2; exec sleep 600`
 	// In a pipeline the program gets the terminal only when it reads from it.
@@ -138,6 +142,7 @@ func TestLockLendsTheTerminal(t *testing.T) {
 }
 
 func TestLockLendsThePromptsTerminal(t *testing.T) {
+	t.Parallel()
 	prompt := shelltest.New(t).Prompt()
 	prompt.Type(`lock /job -- sh -c 'echo ask""ing; read a; echo got $a; exec sleep 600'` + "\r")
 	prompt.WaitFor("asking")

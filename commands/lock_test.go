@@ -12,6 +12,7 @@ import (
 )
 
 func TestLockStatesShowInThePrompt(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	proxy := zktest.NewProxy(t, zktest.Server(t))
 	prompt := sh.Prompt("-server", proxy.Addr()+sh.Root)
@@ -51,6 +52,7 @@ func TestLockStatesShowInThePrompt(t *testing.T) {
 }
 
 func TestUnlockForceDeletesOnlyTheNodeThatItShowed(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	first := sh.Start("lock", "--data", "first", "/job")
 	first.WaitFor("Locked")
@@ -79,6 +81,7 @@ func TestUnlockForceDeletesOnlyTheNodeThatItShowed(t *testing.T) {
 }
 
 func TestALostLockStopsPipedInput(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	for _, rest := range []string{"", "sleep 10m\ncreate /after"} {
 		p := sh.Start()
@@ -91,6 +94,7 @@ func TestALostLockStopsPipedInput(t *testing.T) {
 }
 
 func TestALockInTheBackgroundTimesOut(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Start("lock", "/job").WaitFor("Locked")
 	p := sh.Start()
@@ -102,6 +106,7 @@ func TestALockInTheBackgroundTimesOut(t *testing.T) {
 }
 
 func TestLockWithoutAServer(t *testing.T) {
+	t.Parallel()
 	result := shelltest.At(t, zktest.DeadAddr(t)).Run("--connect-timeout", "100ms", "lock", "/job", "--", "echo", "ran")
 	if result.Status != 69 || result.Stdout != "" {
 		t.Errorf("%+v", result)
@@ -109,6 +114,7 @@ func TestLockWithoutAServer(t *testing.T) {
 }
 
 func TestLocksFollowsAQueue(t *testing.T) {
+	t.Parallel()
 	for _, words := range [][]string{{"locks", "-W", "/app/job"}, {"locks", "-R", "-W", "/"}} {
 		sh := shelltest.New(t)
 		first := sh.Start("lock", "--data", "first", "/app/job")
@@ -128,6 +134,7 @@ func TestLocksFollowsAQueue(t *testing.T) {
 }
 
 func TestLocksFollowsTheLocksOfOtherPrograms(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		words        []string
 		create, want string
@@ -152,6 +159,7 @@ func TestLocksFollowsTheLocksOfOtherPrograms(t *testing.T) {
 }
 
 func TestLocksOnATerminalShowsHivesQueryAndPointsFurtherDown(t *testing.T) {
+	t.Parallel()
 	prompt := shelltest.New(t).Prompt()
 	prompt.Enter("create -p /hive/db")
 	prompt.Enter("create -e -s /hive/db/LOCK-SHARED- 'hive_20260101000000_0b6f4c0e-51d2-4a6b-9c1d-2f3a4b5c6d7e:1:IMPLICIT:select 42:192.0.2.1'")
@@ -166,6 +174,7 @@ func TestLocksOnATerminalShowsHivesQueryAndPointsFurtherDown(t *testing.T) {
 }
 
 func TestLocksSaysWhenItsSearchIsIncomplete(t *testing.T) {
+	t.Parallel()
 	for _, setup := range []string{
 		"create /app/a/secret x world:anyone:a",
 		"txn\n" + strings.Repeat("create -s /app/a/\n", 10_000) + "commit",

@@ -15,6 +15,7 @@ import (
 )
 
 func TestReconfig(t *testing.T) {
+	t.Parallel()
 	superUser := "-Dzookeeper.DigestAuthenticationProvider.superDigest=" + zk.DigestACL(zk.PermAll, "super", "secret")[0].ID
 	servers := zktest.Start(t, sandbox.Options{Members: 3, JVMFlags: []string{superUser}})
 	leader := zktest.Leader(t, servers)
@@ -90,6 +91,7 @@ func TestReconfig(t *testing.T) {
 }
 
 func TestStandaloneServerIsNotTakenForAnOldOneAfterReconfig(t *testing.T) {
+	t.Parallel()
 	server := zktest.Start(t, sandbox.Options{Config: []string{"reconfigEnabled=true"}})
 	result := shelltest.At(t, server.Hosts()).Pipe("reconfig -remove 1")
 	if zktest.Since(t, "3.5") {

@@ -38,6 +38,7 @@ var tryingToWrite = map[string]string{
 var writeOpcodes = []int32{1, 2, 5, 7, 13, 14, 15, 16, 19, 20, 21}
 
 func TestNoCommandGetsPastNoWrite(t *testing.T) {
+	t.Parallel()
 	for _, c := range commands.Table().All() {
 		t.Run(c.Name, func(t *testing.T) {
 			script, listed := tryingToWrite[c.Name]
@@ -83,6 +84,7 @@ func TestNoCommandGetsPastNoWrite(t *testing.T) {
 }
 
 func TestTheHostsOfANoWriteProfileStayNoWrite(t *testing.T) {
+	t.Parallel()
 	zksh := shelltest.New(t)
 	zksh.Must("create", "/a")
 	server := zktest.Server(t)

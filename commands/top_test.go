@@ -92,6 +92,7 @@ func TestTopCountsWritesWithoutReading(t *testing.T) {
 }
 
 func TestTopRatesSurviveResetsAndARestart(t *testing.T) {
+	t.Parallel()
 	servers := zktest.Start(t, sandbox.Options{})
 	server := servers.Members()[0]
 	ownEphemerals(t, server.Addr()) // an idle client, which must not come first

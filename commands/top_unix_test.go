@@ -99,6 +99,7 @@ func TestTopRestoresTheTerminal(t *testing.T) {
 }
 
 func TestTopWithOnlySrvrAndALostLock(t *testing.T) {
+	t.Parallel()
 	servers := zktest.Start(t, sandbox.Options{Config: []string{"4lw.commands.whitelist=srvr"}})
 	tm := shelltest.At(t, servers.Hosts()).Prompt()
 	tm.Enter("lock /job")

@@ -33,6 +33,7 @@ func importWide(t *testing.T, sh *shelltest.Shell, children int) {
 }
 
 func TestTreeCommandsAskAtThePrompt(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	importWide(t, sh, 1200)
 	sh.Must("create", "/json", "{}")
@@ -55,6 +56,7 @@ func TestTreeCommandsAskAtThePrompt(t *testing.T) {
 }
 
 func TestATerminalGetsTreesDecodedAndEscaped(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Must("create", "/a%3A%2F%2Fb", "red\x1b[31m")
 	p := sh.Prompt()
@@ -65,6 +67,7 @@ func TestATerminalGetsTreesDecodedAndEscaped(t *testing.T) {
 }
 
 func TestLongWorkShowsProgressAndStopsOnCtrlC(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	importWide(t, sh, 5000)
 	p := sh.Prompt()
@@ -80,6 +83,7 @@ func TestLongWorkShowsProgressAndStopsOnCtrlC(t *testing.T) {
 }
 
 func TestInterruptedImportSaysSoAndCanBeRunAgain(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	if err := os.WriteFile(filepath.Join(sh.Home, "wide"), []byte(wideExport(5000)), 0o600); err != nil {
 		t.Fatal(err)
@@ -93,6 +97,7 @@ func TestInterruptedImportSaysSoAndCanBeRunAgain(t *testing.T) {
 }
 
 func TestImportFromAQuietPipeCanBeInterrupted(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	waiting := sh.Start("import", "/wide", "--file", "-")
 	// More than a pipe holds, so that the write returns only once zksh is reading.
@@ -103,6 +108,7 @@ func TestImportFromAQuietPipeCanBeInterrupted(t *testing.T) {
 }
 
 func TestExportFileIsPrivateAndWholeOrAbsent(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	importWide(t, sh, 5000)
 	backup := filepath.Join(sh.Home, "backup")
@@ -128,6 +134,7 @@ func TestExportFileIsPrivateAndWholeOrAbsent(t *testing.T) {
 }
 
 func TestExportOfTheRootSkipsTheServersOwnNodes(t *testing.T) {
+	t.Parallel()
 	result := shelltest.At(t, zktest.DeadAddr(t)).Run("--sandbox", "export", "/")
 	wantOutcome(t, result, 0, `{"path":"/app/config",`, "nodes of /zookeeper.")
 	if strings.Contains(result.Stdout, `"/zookeeper`) {
@@ -137,6 +144,7 @@ func TestExportOfTheRootSkipsTheServersOwnNodes(t *testing.T) {
 
 // A busy machine can only make this slower, so the bound holds.
 func TestRateLimitHoldsReadsAndWritesBack(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	importWide(t, sh, 599)
 	for _, args := range [][]string{{"ls", "-R", "/wide"}, {"cp", "-R", "--no-acl", "/wide", "/copy"}, {"setAcl", "-R", "/copy", "world:anyone:ra"}} {
@@ -156,6 +164,7 @@ func makeTooWideForOneTransaction(t *testing.T, sh *shelltest.Shell) {
 }
 
 func TestTheRestOfAMoveDoesNotUndoAWriteToTheTarget(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	makeTooWideForOneTransaction(t, sh)
 	sh.Must("cp", "-R", "/wide", "/target") // as a move that stopped leaves it
@@ -171,6 +180,7 @@ func TestTheRestOfAMoveDoesNotUndoAWriteToTheTarget(t *testing.T) {
 }
 
 func TestOfTwoMovesOneWins(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	makeTooWideForOneTransaction(t, sh)
 	moves := []*shelltest.Process{sh.Start("mv", "--rate", "100", "/wide", "/one"), sh.Start("mv", "--rate", "100", "/wide", "/two")}

@@ -35,6 +35,7 @@ func writeFile(t *testing.T, sh *shelltest.Shell, name, text string) {
 func valuesAndACLs(sh *shelltest.Shell) string { return sh.Must("export", "--no-counters", "/") }
 
 func TestEveryWritingCommandIsJournalled(t *testing.T) {
+	t.Parallel()
 	for _, c := range commands.Table().All() {
 		writes := c.Writes || slices.ContainsFunc(c.Flags, func(f command.Flag) bool { return f.Writes })
 		if !writes || c.Name == "undo" {
@@ -92,6 +93,7 @@ func randomCommand(random *rand.Rand) string {
 }
 
 func TestRandomCommandsAreAllUndone(t *testing.T) {
+	t.Parallel()
 	const commandCount = 60
 	for seed := range uint64(*undoSeeds) {
 		sh := shelltest.New(t)
@@ -157,6 +159,7 @@ func undoesTo(t *testing.T, want, words string) func(*shelltest.Shell, int) {
 }
 
 func TestUndoAfterAKill(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Pipe("create -p /t/a/x 1\ncreate -s /t/a/n- 2\ncreate /t/b 3 world:anyone:ra\ncreate -p /u/b 4\ncreate /u/extra")
 	before := valuesAndACLs(sh)
@@ -170,6 +173,7 @@ const closedParents = "create -p /nocreate/a/x 1\ncreate /nocreate/b 2 world:any
 	"setAcl /nocreate/a world:anyone:dra\nsetAcl /nocreate world:anyone:dra\ncreate /nodelete '' world:anyone:cra"
 
 func TestAKilledUndoIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Pipe(closedParents)
 	before := valuesAndACLs(sh)
@@ -180,6 +184,7 @@ func TestAKilledUndoIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestTheNextUndoSparesAnACLThatWasSetOnAParentMeanwhile(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Pipe(closedParents)
 	const theirs = "world:anyone:dra,ip:127.0.0.1:ca" // it looks like a temporary entry
@@ -197,6 +202,7 @@ func TestTheNextUndoSparesAnACLThatWasSetOnAParentMeanwhile(t *testing.T) {
 }
 
 func TestWhatIsSavedIsWhatARacingWriterLeft(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Must("create", "/hot", "0")
 	racer := zktest.Client(t, zktest.Server(t))
@@ -222,6 +228,7 @@ func TestWhatIsSavedIsWhatARacingWriterLeft(t *testing.T) {
 }
 
 func TestUndoKnowsAnotherEnsembleAtTheSameAddress(t *testing.T) {
+	t.Parallel()
 	ensemble := zktest.Start(t, sandbox.Options{})
 	sh := shelltest.At(t, ensemble.Hosts())
 	sh.Pipe("create /app\ncreate /app/config old")
@@ -237,6 +244,7 @@ func TestUndoKnowsAnotherEnsembleAtTheSameAddress(t *testing.T) {
 }
 
 func TestSomebodyElsesEphemeralIsNotBroughtBack(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Must("create", "/members")
 	for _, path := range []string{"/members/one", "/members/two"} {

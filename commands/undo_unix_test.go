@@ -14,6 +14,7 @@ import (
 )
 
 func TestASlipAtThePromptIsTakenBack(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Pipe(`create /config {"pool":10}` + "\ncreate /secret old world:anyone:w")
 	p := sh.Prompt()
@@ -48,6 +49,7 @@ func TestASlipAtThePromptIsTakenBack(t *testing.T) {
 }
 
 func TestOneCommandOnATerminalIsJournalled(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	for _, words := range [][]string{{"create", "/saved"}, {"--no-journal", "create", "/unsaved"}, {"--zkcli", "create", "/scripted"}} {
 		if status := termtest.Start(t, sh.Command(words...), 80, 24).Wait(); status != 0 {
@@ -59,6 +61,7 @@ func TestOneCommandOnATerminalIsJournalled(t *testing.T) {
 }
 
 func TestSetDoesNotPointToUndoWithoutAJournal(t *testing.T) {
+	t.Parallel()
 	const opSetData = 5
 	direct := shelltest.New(t)
 	direct.Must("create", "/raced")

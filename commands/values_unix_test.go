@@ -29,6 +29,7 @@ func onTerminal(t *testing.T, sh *shelltest.Shell, status int, args ...string) s
 }
 
 func TestATerminalGetsDecodedValuesAndExcerpts(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	state := `{"pad":"` + strings.Repeat("x", 5000) + `","shards":[{"state":"down"}]}`
 	sh.Pipe("create -b /a " + hbaseValue("rs1") + "\ncreate -b /b " + hbaseValue("rs2") + "\ncreate /s '" + state + "'")
@@ -47,6 +48,7 @@ func TestATerminalGetsDecodedValuesAndExcerpts(t *testing.T) {
 }
 
 func TestWatchSkipsWritesOfTheSameValue(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
 	sh.Must("create", "/a", "one")
 	all, changes := sh.Start("watch", "/a"), sh.Start("watch", "--skip-same", "--count", "1", "/a")
@@ -61,6 +63,7 @@ func TestWatchSkipsWritesOfTheSameValue(t *testing.T) {
 }
 
 func TestThePager(t *testing.T) {
+	t.Parallel()
 	var lines strings.Builder
 	for i := range 20_000 {
 		fmt.Fprintln(&lines, "line", i)

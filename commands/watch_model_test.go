@@ -18,6 +18,7 @@ import (
 
 // TestWatchStreamsReplayToTheServersTree is the proof of the promises in docs/watches.md.
 func TestWatchStreamsReplayToTheServersTree(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()

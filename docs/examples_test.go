@@ -39,6 +39,7 @@ func read(t *testing.T, file string) string {
 // TestExamples runs each page's console blocks in order, in a system shell, on a copy of the sandbox's tree.
 // Stdout and stderr count together, and "..." stands for anything.
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	exampleTree := shelltest.At(t, zktest.DeadAddr(t)).Must("--sandbox", "export", "/app")
 	for _, page := range pages(t) {
 		blocks := consoleBlock.FindAllStringSubmatch(read(t, page), -1)
@@ -71,15 +72,19 @@ func runExample(t *testing.T, sh *shelltest.Shell, line, want string) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	notInAnchors := regexp.MustCompile(`[^a-z0-9#\n-]`)
+	headingsOf := map[string]string{}
 	for _, page := range pages(t) {
 		for _, link := range localLink.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			headings := notInAnchors.ReplaceAllString(strings.ReplaceAll(strings.ToLower(read(t, target)), " ", "-"), "")
-			if link[2] != "" && !strings.Contains(headings, "#-"+link[2]+"\n") {
+			if headingsOf[target] == "" {
+				headingsOf[target] = notInAnchors.ReplaceAllString(strings.ReplaceAll(strings.ToLower(read(t, target)), " ", "-"), "")
+			}
+			if link[2] != "" && !strings.Contains(headingsOf[target], "#-"+link[2]+"\n") {
 				t.Errorf("%s links to the missing heading %s#%s", page, target, link[2])
 			}
 		}

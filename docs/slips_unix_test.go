@@ -71,6 +71,7 @@ var pastes = [][]string{
 // TestASlipLosesAndLeaksNothing runs each recipe as it is meant, and then with one slip of each kind.
 // A slip may fail, or do less. It may not end with 0 after it has lost or exposed what the command did not name.
 func TestASlipLosesAndLeaksNothing(t *testing.T) {
+	t.Parallel()
 	for _, r := range writingRecipes {
 		t.Run(r.line, func(t *testing.T) {
 			t.Parallel()
@@ -92,6 +93,7 @@ func TestASlipLosesAndLeaksNothing(t *testing.T) {
 }
 
 func TestATypoInAPasteLosesNothing(t *testing.T) {
+	t.Parallel()
 	for _, lines := range pastes {
 		t.Run(lines[0], func(t *testing.T) {
 			t.Parallel()
