@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -177,30 +176,6 @@ func (l *locker) lockAndUnlock(ctx context.Context, random *rand.Rand, p *proces
 	}
 	_, err = p.ask(ctx, unlock)
 	return err == nil, err
-}
-
-// curatorTurns are those of a contender whose session outlasts every fault, since Curator does not stop on a loss.
-func (r *run) curatorTurns(peer *peertest.Peer, s side) turn {
-	contender := peer.Open(peertest.Lock{Server: r.servers.Hosts(), Path: s.path, Kind: s.kind, Timeout: longTimeout})
-	claims := 0
-	return func(ctx context.Context, random *rand.Rand) (bool, error) {
-		claims++
-		id := fmt.Sprint("curator", slices.Index(sides, s), ".", claims)
-		select {
-		case err := <-contender.Request():
-			if err != nil {
-				return false, hung.of("%s did not get %s: %v", id, s.path, err)
-			}
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		}
-		r.history.note("hold", id, s.path, s.kind, 0)
-		sleep(ctx, between(random, 0, 3*step))
-		r.history.note("work", id)
-		err := contender.Release()
-		sleep(ctx, between(random, 0, 3*step))
-		return true, err
-	}
 }
 
 // contend takes turns until the faults are over and one that began after that has been completed.
