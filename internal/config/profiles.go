@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,24 +61,54 @@ func LoadProfiles(path string) (Profiles, error) {
 	if line := nestedTooDeep(text); line > 0 {
 		return profiles, fmt.Errorf("%s:%d: this nests deeper than the limit of %d brackets or dots", path, line, maxNesting)
 	}
-	reader := profileReader{Profiles: &profiles}
-	err = reader.read(text)
-	if located, ok := errors.AsType[toml.ParseError](err); ok {
-		if strings.HasSuffix(located.LastKey, ".auth") && !reader.parsed {
-			located.Message = "write auth = 'SCHEME:SECRET', once" // the parser's message would quote the secret
-		} else if strings.HasPrefix(located.Message, "expected value") {
-			located.Message = "expected a value; text goes in quotes" // under a mistyped key, it may be a secret too
-		}
-		return profiles, fmt.Errorf("%s:%d: %s", path, located.Position.Line, located.Message)
+	var top table
+	_, err = toml.Decode(text, &top)
+	if malformed, ok := errors.AsType[toml.ParseError](err); ok {
+		return profiles, fmt.Errorf("%s:%d: %s", path, malformed.Position.Line, withoutSecrets(malformed))
 	}
 	if err != nil {
 		return profiles, fmt.Errorf("%s: %w", path, err)
 	}
-	if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" {
-		profiles.Exposed = reader.sawCredential && info.Mode()&0o004 != 0
+	if key, err := profiles.read(top); err != nil {
+		return profiles, fmt.Errorf("%s:%d: %w", path, lineOf(text, key), err)
 	}
 	return profiles, nil
 }
+
+// withoutSecrets replaces the parser's messages that would quote a credential.
+func withoutSecrets(malformed toml.ParseError) string {
+	switch {
+	case strings.HasSuffix(malformed.LastKey, ".auth"):
+		return "write auth = 'SCHEME:SECRET', once"
+	case strings.HasPrefix(malformed.Message, "expected value"): // under a mistyped key, it may be one too
+		return "expected a value; text goes in quotes"
+	}
+	return malformed.Message
+}
+
+// lineOf finds a key in a text that parses. The library gives a line only with an error, so this provokes one.
+func lineOf(text string, key toml.Key) int {
+	var value toml.Primitive
+	meta, _ := toml.Decode(text, &value)
+	// A table that is only implied by its children has no line of its own.
+	for _, written := range meta.Keys() {
+		if len(written) >= len(key) && slices.Equal(written[:len(key)], key) {
+			key = written
+			break
+		}
+	}
+	for _, name := range key {
+		var entries map[string]toml.Primitive
+		_ = meta.PrimitiveDecode(value, &entries)
+		value = entries[name]
+	}
+	located, _ := errors.AsType[toml.ParseError](meta.PrimitiveDecode(value, new(undecodable)))
+	return located.Position.Line
+}
+
+type undecodable struct{}
+
+func (undecodable) UnmarshalTOML(any) error { return errors.ErrUnsupported }
 
 // maxNesting protects the TOML library, whose stack use grows with the depth, and whose memory use with the square of the depth.
 const maxNesting = 8
@@ -120,108 +149,68 @@ func (p Profiles) Find(name string) ([]Assignment, error) {
 	return nil, fmt.Errorf("no profile %q in %s%s", name, p.Path, command.DidYouMean(name, p.Names()))
 }
 
-type table map[string]toml.Primitive
+// table is a TOML table. Its keys are read in sorted order, so that the error reported is always the same.
+type table = map[string]any
 
-type profileReader struct {
-	*Profiles
-	meta          toml.MetaData
-	parsed        bool
-	sawCredential bool
-}
+var errNoHeading = errors.New("settings go under a heading such as [profiles.prod]")
 
-// inspector receives a value from the TOML library. If it returns an error, the library adds the line number.
-type inspector func(value any) error
-
-func (i inspector) UnmarshalTOML(value any) error { return i(value) }
-
-func (r *profileReader) inspect(value toml.Primitive, inspect inspector) error {
-	err := r.meta.PrimitiveDecode(value, &inspect)
-	// A table that is only implied by its children has no line of its own.
-	var children table
-	if located, ok := errors.AsType[toml.ParseError](err); ok && located.Position.Line == 0 && r.meta.PrimitiveDecode(value, &children) == nil {
-		return cmp.Or(r.each(children, func(_ string, child toml.Primitive) error { return r.refuse(child, "%s", located.Message) }), err)
+// read returns, with an error, the key that it is about.
+func (p *Profiles) read(top table) (toml.Key, error) {
+	if version, stated := top["version"]; stated && version != int64(formatVersion) {
+		return toml.Key{"version"}, fmt.Errorf("this zksh reads only version = %d of the file", formatVersion)
 	}
-	return err
-}
-
-func (r *profileReader) refuse(value toml.Primitive, format string, operands ...any) error {
-	return r.inspect(value, func(any) error { return fmt.Errorf(format, operands...) })
-}
-
-// each visits a table's entries in the order of their keys, so that the error reported is always the same.
-func (r *profileReader) each(entries table, visit func(key string, value toml.Primitive) error) error {
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if err := visit(key, entries[key]); err != nil {
-			return err
+	for _, key := range slices.Sorted(maps.Keys(top)) {
+		if key != "version" && key != "profiles" {
+			return toml.Key{key}, fmt.Errorf("unknown key %q: %w", key, errNoHeading)
 		}
 	}
-	return nil
-}
-
-func (r *profileReader) eachIn(value toml.Primitive, visit func(key string, value toml.Primitive) error) error {
-	var entries table
-	if r.meta.PrimitiveDecode(value, &entries) != nil || entries == nil {
-		return r.refuse(value, "settings go under a heading such as [profiles.prod]")
+	profiles, isTable := top["profiles"].(table)
+	if top["profiles"] != nil && !isTable {
+		return toml.Key{"profiles"}, errNoHeading
 	}
-	return r.each(entries, visit)
-}
-
-func (r *profileReader) read(text string) (err error) {
-	var top table
-	if r.meta, err = toml.Decode(text, &top); err != nil {
-		return err
-	}
-	r.parsed = true
-	if value, stated := top["version"]; stated {
-		var version int
-		if r.meta.PrimitiveDecode(value, &version) != nil || version != formatVersion {
-			return r.refuse(value, "this zksh reads only version = %d of the file", formatVersion)
+	for _, name := range slices.Sorted(maps.Keys(profiles)) {
+		if key, err := p.readProfile(name, profiles[name]); err != nil {
+			return append(toml.Key{"profiles", name}, key...), err
 		}
-		delete(top, "version")
 	}
-	return r.each(top, func(key string, value toml.Primitive) error {
-		if key == "profiles" {
-			return r.eachIn(value, r.readProfile)
-		}
-		return r.refuse(value, "unknown key %q: settings go under a heading such as [profiles.prod]", key)
-	})
+	return nil, nil
 }
 
-func (r *profileReader) readProfile(name string, profile toml.Primitive) error {
+func (p *Profiles) readProfile(name string, given any) (toml.Key, error) {
 	if !IsProfileName(name) {
-		return r.refuse(profile, "the profile name %q may have only letters, digits, - and _", name)
+		return nil, fmt.Errorf("the profile name %q may have only letters, digits, - and _", name)
+	}
+	profile, isTable := given.(table)
+	if !isTable {
+		return nil, errNoHeading
 	}
 	var settings Settings
-	err := r.eachIn(profile, func(key string, value toml.Primitive) error {
-		return r.inspect(value, func(given any) error {
-			assignments, err := r.assignments(key, given)
-			if err != nil {
-				return err
-			}
-			if err := settings.Apply(assignments...); err != nil {
-				return fmt.Errorf("%s: %w", key, err)
-			}
-			r.byName[name] = append(r.byName[name], assignments...)
-			return nil
-		})
-	})
+	for _, key := range slices.Sorted(maps.Keys(profile)) {
+		assignments, err := p.assignments(key, profile[key])
+		if err != nil {
+			return toml.Key{key}, err
+		}
+		if err := settings.Apply(assignments...); err != nil {
+			return toml.Key{key}, fmt.Errorf("%s: %w", key, err)
+		}
+		p.byName[name] = append(p.byName[name], assignments...)
+	}
 	switch {
-	case err != nil:
-		return err
 	case len(settings.Session.Address.Hosts) == 0 && len(settings.Exhibitors) == 0:
-		return r.refuse(profile, "the profile %s has no hosts", name)
-	case r.meta.IsDefined("profiles", name, "chroot") && slices.ContainsFunc(r.byName[name], hostsWithChroot):
-		return r.refuse(profile, "the profile %s has a chroot both in hosts and on its own", name)
+		return nil, fmt.Errorf("the profile %s has no hosts", name)
+	case profile["chroot"] != nil && slices.ContainsFunc(p.byName[name], hostsWithChroot):
+		return nil, fmt.Errorf("the profile %s has a chroot both in hosts and on its own", name)
 	}
 	if len(settings.Session.Credentials) > 0 || settings.Session.Proxy.HasPassword() {
-		r.sawCredential = true
+		info, err := os.Stat(p.Path)
+		p.Exposed = err == nil && info.Mode()&0o004 != 0 && runtime.GOOS != "windows"
 	}
-	return nil
+	return nil, nil
 }
 
 func hostsWithChroot(a Assignment) bool { return a.Key == "hosts" && strings.Contains(a.Value, "/") }
 
-func (r *profileReader) assignments(key string, given any) ([]Assignment, error) {
+func (p *Profiles) assignments(key string, given any) ([]Assignment, error) {
 	options := slices.DeleteFunc(Options(), func(o Option) bool { return o.Key == "" })
 	index := slices.IndexFunc(options, func(o Option) bool { return o.Key == key })
 	if index < 0 {
@@ -251,7 +240,7 @@ func (r *profileReader) assignments(key string, given any) ([]Assignment, error)
 	case isList && key != "auth":
 		return nil, fmt.Errorf("%s takes one value, not a list", key)
 	case option.Kind == File && values[0] != "":
-		values[0] = r.absolutePath(values[0])
+		values[0] = p.absolutePath(values[0])
 	}
 	assignments := make([]Assignment, len(values))
 	for i, value := range values {
@@ -261,14 +250,10 @@ func (r *profileReader) assignments(key string, given any) ([]Assignment, error)
 }
 
 // absolutePath resolves a path in a profile, so that it does not depend on the working directory.
-func (r *profileReader) absolutePath(path string) string {
-	if rest, atHome := strings.CutPrefix(path, "~/"); atHome {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
+func (p *Profiles) absolutePath(path string) string {
+	path = command.ExpandHome(path)
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(r.Path), path)
+	return filepath.Join(filepath.Dir(p.Path), path)
 }

@@ -87,7 +87,3 @@ func (r *resolver) readAuthFile() error {
 	}
 	return nil
 }
-
-func splitLines(text string) []string {
-	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
-}

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
+
+	"zksh/internal/bounded"
 )
 
 var errWrongPassword = errors.New("wrong password")
@@ -65,7 +67,7 @@ func keyPair(chainFile, keyFile storeFile) (*tls.Certificate, error) {
 }
 
 func (f storeFile) read(wantKey bool) (content storeContent, err error) {
-	data, err := readFile(f.role, f.path)
+	data, err := bounded.ReadSettings(f.role, f.path)
 	if err != nil {
 		return content, err
 	}

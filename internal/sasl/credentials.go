@@ -69,15 +69,6 @@ func (k *Kerberos) fromCache() (*client.Client, error) {
 	return krb5Client, nil
 }
 
-// readKeys reads a keytab or a ticket cache.
-func readKeys(name string) ([]byte, error) {
-	data, err := bounded.ReadFile(name, bounded.MaxSettings)
-	if errors.Is(err, bounded.ErrTooLarge) {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, bounded.MaxSettings>>20)
-	}
-	return data, err
-}
-
 func readCache(name string) (cache *credentials.CCache, err error) {
 	kind, file, typed := strings.Cut(name, ":")
 	isKind := len(kind) > 1 && kind == strings.ToUpper(kind) && !strings.Contains(kind, "/") // one letter is a drive
@@ -93,9 +84,9 @@ func readCache(name string) (cache *credentials.CCache, err error) {
 			cache, err = nil, damaged
 		}
 	}()
-	data, err := readKeys(file)
+	data, err := bounded.ReadSettings("ticket cache", file)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the ticket cache (%w): check KRB5CCNAME", err)
+		return nil, fmt.Errorf("%w: check KRB5CCNAME", err)
 	}
 	cache = new(credentials.CCache)
 	if cache.Unmarshal(data) != nil {
@@ -112,7 +103,7 @@ func (k *Kerberos) principal() (name, realm string) {
 
 // readKeytab also returns the types of the keys that it has for our principal.
 func (k *Kerberos) readKeytab() (keys *keytab.Keytab, keyTypes []int32, err error) {
-	data, err := readKeys(k.Keytab)
+	data, err := bounded.ReadSettings("file", k.Keytab)
 	if err != nil {
 		return nil, nil, fmt.Errorf("no keytab: %w", err)
 	}

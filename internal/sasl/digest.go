@@ -10,7 +10,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"zksh/internal/session"
 	"zksh/internal/znode"
@@ -72,14 +73,10 @@ func hexDigest(parts ...string) string {
 
 // latin1 returns text in ISO 8859-1 if it fits, as the mechanism demands for hashing.
 func latin1(text string) string {
-	var encoded []byte
-	for _, char := range text {
-		if char > unicode.MaxLatin1 {
-			return text
-		}
-		encoded = append(encoded, byte(char))
+	if encoded, err := charmap.ISO8859_1.NewEncoder().String(text); err == nil {
+		return encoded
 	}
-	return string(encoded)
+	return text
 }
 
 func quote(text string) string {
