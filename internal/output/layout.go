@@ -15,6 +15,8 @@ type Cell struct {
 	Text  string
 	Style Style
 	Right bool // aligned to the right, as numbers are
+	// Below, on a row's last cell, is what stands before it if it must go on a line of its own to fit the width.
+	Below string
 }
 
 // Cells makes plain cells.
@@ -63,8 +65,8 @@ func (p *Page) Table(headings []string, rows [][]Cell) {
 	p.Align(rows)
 }
 
-// Align pads the rows' cells into columns, for a terminal and a pipe alike.
-func (p *Page) Align(rows [][]Cell) {
+// ColumnWidths returns the width of each column, without the gaps.
+func ColumnWidths(rows [][]Cell) []int {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {
@@ -74,19 +76,35 @@ func (p *Page) Align(rows [][]Cell) {
 			widths[i] = max(widths[i], CellWidth(cell.Text))
 		}
 	}
+	return widths
+}
+
+// Align pads the rows' cells into columns, for a terminal and a pipe alike.
+func (p *Page) Align(rows [][]Cell) {
+	widths := ColumnWidths(rows)
 	for _, row := range rows {
+		room := p.Width
 		owed := 0 // padding waits for more text, so that no line ends in spaces
 		for i, cell := range row {
-			slack := widths[i] - CellWidth(cell.Text)
+			width := CellWidth(cell.Text)
+			slack := widths[i] - width
 			if cell.Right {
 				owed += slack
 				slack = 0
+			}
+			if cell.Below != "" && width > room {
+				p.End()
+				owed = 0
+				if CellWidth(cell.Below)+width <= p.Width {
+					p.Put(Faint, cell.Below)
+				}
 			}
 			if cell.Text != "" {
 				p.Put(Normal, strings.Repeat(" ", owed)).Put(cell.Style, cell.Text)
 				owed = 0
 			}
 			owed += slack + columnGap
+			room -= widths[i] + columnGap
 		}
 		p.End()
 	}
