@@ -1,8 +1,6 @@
 package shell
 
 import (
-	"strings"
-
 	"github.com/mattn/go-runewidth"
 
 	"zksh/internal/output"
@@ -23,16 +21,18 @@ type badge struct {
 }
 
 // prefix is the prompt, such as "[zk1:2181 connected 2 watches 1 lock] /app> ".
-func (s *shell) prefix() string {
+func (s *shell) prefix() output.Line {
+	var line output.Line
 	if s.env.ZkCli {
-		return s.zkCliPrefix()
+		return line.Add(output.Normal, s.zkCliPrefix())
 	}
-	var facts []string
+	separator := "["
 	for _, b := range s.badges() {
-		facts = append(facts, s.paint(b.style, b.text))
+		line = line.Add(output.Normal, separator).Add(b.style, b.text)
+		separator = " "
 	}
-	directory := keepEnd(value.Escape(s.env.Directory()), maxDirectoryWidth)
-	return "[" + strings.Join(facts, " ") + "] " + s.paint(output.Accent, directory) + "> "
+	directory := output.Line{}.Add(output.Accent, s.env.Directory()).ClipStart(maxDirectoryWidth)
+	return line.Add(output.Normal, "] ").Join(directory).Add(output.Normal, "> ")
 }
 
 func (s *shell) badges() []badge {
@@ -74,18 +74,4 @@ func stateStyle(state session.State) output.Style {
 		return output.Bad
 	}
 	return output.Caution
-}
-
-func (s *shell) paint(style output.Style, text string) string {
-	if s.prompt.color {
-		return style.Paint(text)
-	}
-	return text
-}
-
-func keepEnd(text string, width int) string {
-	if excess := runewidth.StringWidth(text) - width; excess > 0 {
-		return runewidth.TruncateLeft(text, excess+1, "…")
-	}
-	return text
 }

@@ -19,7 +19,6 @@ type prompt struct {
 	console   *console.Console
 	completer *completion.Completer
 	history   *history.File
-	color     bool
 	// unsaved means that the history's failure has been mentioned.
 	unsaved bool
 	// lostLock fails once a lock has been lost during the paste that is running. It is nil outside one.
@@ -28,26 +27,14 @@ type prompt struct {
 
 // openPrompt takes over the terminal, and sends all that is printed on it through the console.
 func (s *shell) openPrompt() {
-	p := &prompt{history: new(history.File), color: s.out.Stdout.Color}
-	options := console.Options{
-		In:         s.env.Stdin,
-		Out:        s.env.Stdout,
-		AppendOnly: s.env.ZkCli,
-		Prefix:     s.prefix,
-		Complete:   func(before, after string) console.Completion { return p.completer.Complete(before, after) },
-		History:    func() []string { return p.history.Lines() },
-		Edit:       s.editLine,
-	}
-	if !s.env.ZkCli {
-		options.Advise = func(before, after string) console.Advice { return p.completer.Advise(before, after) }
-	}
+	p := &prompt{history: new(history.File)}
+	options := console.Options{In: s.env.Stdin, Out: s.env.Stdout, AppendOnly: s.env.ZkCli, Color: s.out.Stdout.Color}
 	if !s.out.Stdout.Terminal {
 		// Whatever reads stdout may print on this terminal too, behind the editor's back.
 		options.Out = s.env.Stderr
 		options.Plain = true
-		p.color = s.out.Stderr.Color
+		options.Color = s.out.Stderr.Color
 	}
-	options.Color = p.color
 	p.console = console.Open(options)
 	p.completer = completion.New(s.env, p.console.Refresh)
 	p.completer.History = func() ([]history.Entry, history.Place) { return p.history.Entries(), s.historyPlace() }
@@ -58,7 +45,7 @@ func (s *shell) openPrompt() {
 		}
 	}
 	s.prompt = p
-	s.env.Terminal = promptTerminal{Console: p.console, noProgress: s.env.ZkCli}
+	s.env.Terminal = p.console
 	s.env.Stdin = nil
 
 	path, err := history.StatePath("history")
@@ -143,10 +130,14 @@ func (s *shell) checkPaste(err error) {
 // readTyped reads a line, and further ones while a quote is open.
 func (s *shell) readTyped() (syntax.Statement, error) {
 	var lines syntax.Lines
-	read := s.prompt.console.ReadLine
+	p := s.prompt
+	asked := console.Prompt{Prefix: s.prefix, Complete: p.completer.Complete, History: p.history.Lines(), Edit: s.editLine}
+	if !s.env.ZkCli {
+		asked.Advise = p.completer.Advise
+	}
 	for {
-		line, err := read(s.alive)
-		s.prompt.completer.Forget()
+		line, err := p.console.ReadLine(s.alive, asked)
+		p.completer.Forget()
 		if errors.Is(err, io.EOF) && lines.Pending() {
 			err = syntax.ErrIncomplete
 		}
@@ -160,7 +151,7 @@ func (s *shell) readTyped() (syntax.Statement, error) {
 			}
 			return statement, err
 		}
-		read = s.prompt.console.ReadMore
+		asked = console.Labelled("> ")
 	}
 }
 
@@ -169,20 +160,9 @@ func (s *shell) runTyped(statement syntax.Statement) error {
 	if s.prompt.lostLock == nil && s.prompt.console.InPaste() {
 		s.prompt.lostLock = s.lockGuard()
 	}
-	ctx, stop := s.interruptible()
+	ctx, stop := s.prompt.console.Interruptible(s.alive)
 	defer stop()
 	return s.runLine(ctx, s.destination(), statement)
-}
-
-// interruptible returns a context that Ctrl-C cancels.
-func (s *shell) interruptible() (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(s.alive)
-	keys, release := s.prompt.console.Interruptible(context.Background())
-	context.AfterFunc(keys, cancel)
-	return ctx, func() {
-		release()
-		cancel()
-	}
 }
 
 // runLine runs a line that was typed, and so may end in a redirection.
@@ -201,31 +181,4 @@ func (s *shell) runLine(ctx context.Context, to destination, statement syntax.St
 		return s.runRedirected(ctx, to.out, words, target)
 	}
 	return s.execute(ctx, to, words)
-}
-
-// promptTerminal turns Ctrl-C at a question into the error that every interrupted command gives.
-type promptTerminal struct {
-	*console.Console
-	noProgress bool
-}
-
-func (t promptTerminal) Status(line string) {
-	if !t.noProgress {
-		t.Console.Status(line)
-	}
-}
-
-func (t promptTerminal) Ask(ctx context.Context, question string) (string, error) {
-	return answered(t.Console.Ask(ctx, question))
-}
-
-func (t promptTerminal) Secret(ctx context.Context, question string) (string, error) {
-	return answered(t.Console.Secret(ctx, question))
-}
-
-func answered(answer string, err error) (string, error) {
-	if errors.Is(err, console.ErrInterrupted) || errors.Is(err, io.EOF) {
-		err = context.Canceled
-	}
-	return answer, err
 }

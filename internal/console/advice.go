@@ -25,32 +25,24 @@ type Mark struct {
 	Style      output.Style
 }
 
-func (e *editor) addAdvice(f *frame) {
-	if e.advise == nil || len(f.before)+len(f.after) > maxAdvisedBytes {
-		return
+func (e *editor) advice() Advice {
+	l := e.engine.line
+	if e.Advise == nil || l.size() > maxAdvisedBytes {
+		return Advice{}
 	}
-	before, after := decodeLine(f.before), decodeLine(f.after)
-	advice := e.advise(before, after)
-
-	line := before + after
-	for _, mark := range advice.Marks {
-		mark.Start = len(encodeLine(line[:mark.Start]))
-		mark.End = len(encodeLine(line[:mark.End]))
-		f.marks = append(f.marks, mark)
-	}
+	advice := e.Advise(l.before, l.after)
 	// After Up, a habitual End must not turn the recalled command into a longer one.
-	if after != "" || e.menu != nil || f.before == e.recalled {
-		return
+	if l.after != "" || e.menu != nil || l.before == e.recalled {
+		return Advice{Marks: advice.Marks}
 	}
-	f.suggestion = encodeLine(advice.Suggestion)
-	f.hint = advice.Hint
+	return advice
 }
 
 // takeSuggestion reports whether the key took any of the suggestion. Only one that was painted can be taken.
 func (e *editor) takeSuggestion(code keyCode) bool {
-	before, after := e.engine.line()
-	rest, agrees := strings.CutPrefix(e.shown.before+e.shown.suggestion, before)
-	if !agrees || rest == "" || after != "" || !strings.HasPrefix(before, e.shown.before) {
+	l := e.engine.line
+	rest, agrees := strings.CutPrefix(e.shown.before+e.shown.Suggestion, l.before)
+	if !agrees || rest == "" || l.after != "" || !strings.HasPrefix(l.before, e.shown.before) {
 		return false
 	}
 	switch code {

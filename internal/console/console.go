@@ -3,6 +3,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,21 +16,21 @@ import (
 	"golang.org/x/term"
 
 	"zksh/internal/crash"
+	"zksh/internal/output"
 )
 
 // maxLineBytes is a variable so that tests can reach it quickly.
 var maxLineBytes = 100 << 20
 
 var (
-	// ErrInterrupted reports Ctrl-C on the line, at a question or during a command.
+	// ErrInterrupted reports Ctrl-C on the line.
 	ErrInterrupted = errors.New("interrupted")
 	// ErrLineTooLong is wrapped by the error for a line that was discarded whole.
 	// The console stays usable.
 	ErrLineTooLong = errors.New("line too long")
 )
 
-// Options configures Open. The functions may be nil. They run only on the
-// goroutine that calls ReadLine, with none of the screen's locks held.
+// Options configures Open.
 type Options struct {
 	In, Out *os.File
 	// Plain leaves editing to the terminal driver, even where the console could do it.
@@ -40,46 +41,45 @@ type Options struct {
 	AppendOnly bool
 	// Color turns on the colours of the line and the menu.
 	Color bool
-	// Prefix gives the text before the line. It may hold SGR colour sequences.
-	Prefix func() string
+}
+
+// Prompt describes one line to read. Only Prefix must be set. The functions run
+// on the goroutine that calls ReadLine, with none of the screen's locks held.
+type Prompt struct {
+	// Prefix gives the text before the line.
+	Prefix func() output.Line
 	// Complete is given the text on each side of the cursor, and must not block.
 	Complete func(before, after string) Completion
 	// Advise is like Complete, but is called before each paint.
 	Advise func(before, after string) Advice
-	// History gives earlier lines, oldest first.
-	History func() []string
+	// History has earlier lines, oldest first.
+	History []string
 	// Edit lets the user change the line in another program, for Ctrl-X Ctrl-E.
 	Edit func(line string) (string, error)
 }
 
-// request describes one line to read.
+// Labelled is a prompt with nothing but a fixed prefix.
+func Labelled(prefix string) Prompt {
+	return Prompt{Prefix: func() output.Line { return shown(output.Normal, prefix) }}
+}
+
 type request struct {
-	prefix   func() string
-	complete func(before, after string) Completion
-	advise   func(before, after string) Advice
-	history  func() []string
-	editText func(text string) (string, error)
+	Prompt
 	// question keeps typeahead from being taken as the line.
 	question bool
 	secret   bool
 }
 
-// lineReader is the part that differs between the full editor and plain mode.
-type lineReader interface {
-	readLine(ctx context.Context, req request) (string, error)
-	// acquire and release take the terminal and give it back in its original mode.
-	acquire() error
-	release()
-	close()
-}
-
 // Console is the only owner of the screen while it is open.
 type Console struct {
-	options Options
-	screen  *screen
-	tty     *tty
-	keys    *keyQueue
-	reader  lineReader
+	screen *screen
+	tty    *tty
+	keys   *keyQueue
+	input  rawReader
+	// plain reads the lines in plain mode, where engine is nil.
+	plain     plainReader
+	engine    *engine
+	clipboard string
 
 	open      context.Context
 	markClose context.CancelFunc
@@ -99,9 +99,9 @@ type Console struct {
 // mode that leaves editing to the terminal driver.
 func Open(options Options) *Console {
 	c := &Console{
-		options:   options,
-		tty:       newTTY(options.In),
-		keys:      newKeyQueue(),
+		screen:    newScreen(options),
+		tty:       &tty{fd: int(options.In.Fd()), source: newSource(options.In)},
+		keys:      &keyQueue{arrived: make(chan struct{}, 1)},
 		refreshes: make(chan struct{}, 1),
 		suspends:  make(chan struct{}, 1),
 		sigints:   make(chan os.Signal, 1),
@@ -115,15 +115,14 @@ func Open(options Options) *Console {
 			_, _ = options.Out.WriteString(pasteModeOff + "\n")
 		}
 	})
-	c.screen = newScreen(options)
 	c.screen.plain = options.Plain || !canEdit(options.Out) || c.tty.makeRaw() != nil
-	if c.screen.plain {
-		c.reader = newPlainReader(c)
-	} else {
-		c.reader = newRawReader(c)
+	c.input = rawReader{console: c}
+	c.plain = plainReader{console: c, terminal: term.IsTerminal(c.tty.fd)}
+	if !c.screen.plain {
+		c.engine = startEngine()
 	}
 	c.watchSignals()
-	_ = c.reader.acquire() // cannot fail: raw mode, where it is used, is already on
+	_ = c.input.acquire() // cannot fail: raw mode, where it is used, is already on
 	c.screen.resume(false)
 	return c
 }
@@ -135,27 +134,12 @@ func canEdit(out *os.File) bool {
 
 // ReadLine reads a command line. It returns io.EOF for Ctrl-D on an empty line
 // or a hang-up, ErrInterrupted for Ctrl-C, and ctx's error when that is done.
-func (c *Console) ReadLine(ctx context.Context) (string, error) {
-	req := request{
-		prefix:   c.options.Prefix,
-		complete: c.options.Complete,
-		advise:   c.options.Advise,
-		history:  c.options.History,
-		editText: c.options.Edit,
-	}
-	if req.prefix == nil {
-		req.prefix = fixed("")
-	}
-	return c.read(ctx, req)
+func (c *Console) ReadLine(ctx context.Context, prompt Prompt) (string, error) {
+	return c.read(ctx, request{Prompt: prompt})
 }
 
-// ReadMore reads the next line of an open quote.
-func (c *Console) ReadMore(ctx context.Context) (string, error) {
-	return c.read(ctx, request{prefix: fixed("> ")})
-}
-
-// Ask reads the answer to a question. What was typed earlier is kept for the
-// prompt. Ctrl-C also cancels the command that asks.
+// Ask reads the answer to a question. What was typed earlier is kept for the prompt.
+// Ctrl-C and Ctrl-D give context.Canceled, and Ctrl-C also cancels the command that asks.
 func (c *Console) Ask(ctx context.Context, question string) (string, error) {
 	return c.ask(ctx, question, false)
 }
@@ -166,17 +150,15 @@ func (c *Console) Secret(ctx context.Context, question string) (string, error) {
 }
 
 func (c *Console) ask(ctx context.Context, question string, secret bool) (string, error) {
-	ctx, stop := c.Interruptible(ctx)
-	defer stop()
 	lastLine := strings.LastIndexByte(question, '\n') + 1
 	if _, err := io.WriteString(c, question[:lastLine]); err != nil {
 		return "", err
 	}
-	return c.read(ctx, request{prefix: fixed(question[lastLine:]), question: true, secret: secret})
-}
-
-func fixed(prefix string) func() string {
-	return func() string { return prefix }
+	answer, err := c.read(ctx, request{Prompt: Labelled(question[lastLine:]), question: true, secret: secret})
+	if err == ErrInterrupted || err == io.EOF {
+		return "", context.Canceled
+	}
+	return answer, err
 }
 
 func (c *Console) read(ctx context.Context, req request) (string, error) {
@@ -188,24 +170,41 @@ func (c *Console) read(ctx context.Context, req request) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.open, func() { cancel(io.EOF) })()
+	if req.question || c.screen.plain { // otherwise the editor gets Ctrl-C as a key
+		defer c.keys.onInterrupt(func() { cancel(ErrInterrupted) })()
+	}
 
 	c.screen.flush()
-	line, err := c.reader.readLine(ctx, req)
-	cause := context.Cause(ctx)
-	if errors.Is(err, context.Canceled) && (cause == ErrInterrupted || cause == io.EOF) {
+	readLine := c.editLine
+	if c.screen.plain {
+		readLine = c.plain.readLine
+	}
+	text, err := readLine(ctx, req)
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		return text, nil
+	case cause == ErrInterrupted || cause == io.EOF:
 		return "", cause
 	}
-	return line, err
+	return "", cmp.Or(ctx.Err(), err)
 }
 
-// Interruptible wraps one command: Ctrl-C cancels the returned context with
-// the cause ErrInterrupted. The caller must call the cancel function.
+func (c *Console) editLine(ctx context.Context, req request) (string, error) {
+	if req.question {
+		c.whileOpen(func() { c.input.readPending() })
+		defer c.keys.setAside()()
+	}
+	e := editor{request: req, engine: c.engine, screen: c.screen, keys: c.keys, refreshes: c.refreshes, clipboard: &c.clipboard}
+	return e.run(ctx)
+}
+
+// Interruptible wraps one command: Ctrl-C cancels the returned context. The caller must call the cancel function.
 func (c *Console) Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	forget := c.keys.onInterrupt(func() { cancel(ErrInterrupted) })
+	ctx, cancel := context.WithCancel(ctx)
+	forget := c.keys.onInterrupt(cancel)
 	return ctx, func() {
 		forget()
-		cancel(nil)
+		cancel()
 	}
 }
 
@@ -216,7 +215,7 @@ func (c *Console) Write(p []byte) (int, error) {
 }
 
 // Status shows a transient line below the output, until it is given "" or the
-// next line has been read. Plain mode shows nothing.
+// next line has been read. Plain mode and AppendOnly show nothing.
 func (c *Console) Status(line string) {
 	c.screen.setStatus(line)
 }
@@ -238,11 +237,13 @@ func (c *Console) Close() {
 	signal.Stop(c.sigints)
 	c.hideWindow()
 	c.screen.close()
-	c.reader.release()
+	c.input.release()
 	crash.Go(func() {
 		c.reading.Lock() // a read on another goroutine may still be ending
 		defer c.reading.Unlock()
-		c.reader.close()
+		if c.engine != nil {
+			c.engine.stop()
+		}
 		c.tty.source.close()
 	})
 }

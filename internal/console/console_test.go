@@ -68,7 +68,7 @@ func TestCtrlCCancelsTheLineOrTheCommand(t *testing.T) {
 		s.Type("wait\r")
 		s.WaitFor("waiting")
 		s.Type("dropped\r\x03")
-		s.WaitFor("cancelled: interrupted")
+		s.WaitFor("cancelled: context canceled")
 		s.Type("alive\r")
 		s.got("alive")
 		if strings.Count(s.Screen(), "got ") != 1 {
@@ -80,7 +80,7 @@ func TestCtrlCCancelsTheLineOrTheCommand(t *testing.T) {
 func TestCtrlCTypedAheadCancelsTheCommand(t *testing.T) {
 	s := start(t, 80, 24)
 	s.Type("wait\r\x03")
-	s.WaitFor("cancelled: interrupted")
+	s.WaitFor("cancelled: context canceled")
 }
 
 func TestTypeaheadDoesNotAnswerAQuestion(t *testing.T) {
@@ -130,7 +130,7 @@ func TestSecret(t *testing.T) {
 		s.Type("secret\r")
 		s.WaitFor("zk> secret\npassword:\nanswer \"hunter2\" <nil>\nzk> secret\npassword:")
 		s.Type("x\x03")
-		s.WaitFor("answer \"\" interrupted\nzk>")
+		s.WaitFor("answer \"\" context canceled\nzk>")
 		s.Type("next\r")
 		s.got("next")
 	})

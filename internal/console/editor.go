@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -16,22 +15,25 @@ import (
 // burstBytes of text at once are treated as a paste, so the editor waits for more.
 const burstBytes = 512
 
-// bufferEdits are called directly. Sent to go-prompt as keys, they could meet its 10 ms sleep.
-var bufferEdits = map[keyCode]prompt.KeyBindFunc{
-	keyHome:       prompt.GoLineBeginning,
-	keyEnd:        prompt.GoLineEnd,
+// edits and cuts are called directly. Sent to go-prompt as keys, they could meet its 10 ms sleep.
+var edits = map[keyCode]prompt.KeyBindFunc{
+	keyHome:        prompt.GoLineBeginning,
+	keyEnd:         prompt.GoLineEnd,
+	keyLeft:        prompt.GoLeftChar,
+	keyRight:       prompt.GoRightChar,
+	keyBackspace:   prompt.DeleteBeforeChar,
+	keyDelete:      prompt.DeleteChar,
+	keyDeleteOrEOF: prompt.DeleteChar,
+	keyWordLeft:    func(b *prompt.Buffer) { b.CursorLeft(wordLeft(b)) },
+	keyWordRight:   func(b *prompt.Buffer) { b.CursorRight(wordRight(b)) },
+}
+
+var cuts = map[keyCode]prompt.KeyBindFunc{
 	keyCutToEnd:   func(b *prompt.Buffer) { b.Delete(utf8.RuneCountInString(b.Document().TextAfterCursor())) },
 	keyCutToStart: func(b *prompt.Buffer) { b.DeleteBeforeCursor(utf8.RuneCountInString(b.Document().TextBeforeCursor())) },
 	keyCutArgument: func(b *prompt.Buffer) {
 		b.DeleteBeforeCursor(utf8.RuneCountInString(b.Document().GetWordBeforeCursorWithSpace()))
 	},
-	keyLeft:         prompt.GoLeftChar,
-	keyRight:        prompt.GoRightChar,
-	keyBackspace:    prompt.DeleteBeforeChar,
-	keyDelete:       prompt.DeleteChar,
-	keyDeleteOrEOF:  prompt.DeleteChar,
-	keyWordLeft:     func(b *prompt.Buffer) { b.CursorLeft(wordLeft(b)) },
-	keyWordRight:    func(b *prompt.Buffer) { b.CursorRight(wordRight(b)) },
 	keyCutWordLeft:  func(b *prompt.Buffer) { b.DeleteBeforeCursor(wordLeft(b)) },
 	keyCutWordRight: func(b *prompt.Buffer) { b.Delete(wordRight(b)) },
 }
@@ -72,22 +74,18 @@ func (e *editor) run(ctx context.Context) (string, error) {
 	if err == nil && e.tooLong {
 		err = fmt.Errorf("%w: the limit is %d MiB", ErrLineTooLong, maxLineBytes>>20)
 	}
-	before, after := e.engine.line()
-	line := before + encodeLine(e.typed.String()) + after
-	e.engine.setLine("", "")
+	text := e.engine.line.before + e.typed.String() + e.engine.line.after
+	e.engine.setLine(line{})
 
-	echo := line
-	if e.secret {
-		echo = ""
+	echo := frame{prefix: e.Prefix()}
+	if !e.secret {
+		echo.before = text
 	}
-	if errors.Is(err, ErrInterrupted) || err != nil && context.Cause(ctx) == ErrInterrupted {
-		echo += "^C"
+	if err == ErrInterrupted {
+		echo.before += "^C"
 	}
-	e.screen.commit(frame{prefix: e.prefix(), before: echo})
-	if err != nil {
-		return "", err
-	}
-	return decodeLine(line), nil
+	e.screen.commit(echo)
+	return text, err
 }
 
 // readKeys returns nil at Enter.
@@ -109,9 +107,9 @@ func (e *editor) readKeys(ctx context.Context) error {
 			return err
 		}
 		e.previous = k.code
-		e.changes.note(e.engine, false)
+		e.changes.note(e.engine.line, false)
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 // await paints when no keys are left, and waits for the next key or event.
@@ -132,7 +130,7 @@ func (e *editor) await(ctx context.Context) {
 	case <-e.screen.printed: // an event often changes the prefix
 	case <-e.refreshes:
 		e.refreshCompletion()
-		e.changes.note(e.engine, false)
+		e.changes.note(e.engine.line, false)
 	}
 }
 
@@ -140,7 +138,7 @@ func (e *editor) frame() frame {
 	if e.search != nil {
 		return e.search.frame()
 	}
-	f := frame{prefix: e.prefix()}
+	f := frame{prefix: e.Prefix()}
 	if e.tooLong {
 		f.before = "(line too long; Enter discards it)"
 		return f
@@ -152,11 +150,11 @@ func (e *editor) frame() frame {
 		f.menu = e.menu.view()
 	}
 	if candidate, selected := e.menu.selection(); selected {
-		f.before, f.after = e.lineWith(e.menu.Completion, candidate)
+		f.line = e.lineWith(e.menu.Completion, candidate)
 		return f
 	}
-	f.before, f.after = e.engine.line()
-	e.addAdvice(&f)
+	f.line = e.engine.line
+	f.Advice = e.advice()
 	return f
 }
 
@@ -175,7 +173,7 @@ func (e *editor) handle(k key) (done bool, err error) {
 		e.screen.clear()
 		return false, nil
 	}
-	if k.code == keyTab && e.complete == nil {
+	if k.code == keyTab && e.Complete == nil {
 		k = key{code: keyText, text: "\t"}
 	}
 	if e.search != nil && e.handleInSearch(k) {
@@ -192,7 +190,7 @@ func (e *editor) handle(k key) (done bool, err error) {
 		return false, nil
 	}
 	e.insertTyped()
-	if k.code == keyDeleteOrEOF && e.engine.document.Text == "" {
+	if k.code == keyDeleteOrEOF && e.engine.line.size() == 0 {
 		return true, io.EOF
 	}
 	e.edit(k.code)
@@ -220,46 +218,39 @@ func (e *editor) edit(code keyCode) {
 	case keySearch:
 		e.startSearch()
 	case keyYank:
-		e.bufferText(decodeLine(*e.clipboard))
+		e.bufferText(*e.clipboard)
 	case keyLastWord:
 		e.insertLastWord()
 	case keyUndo:
-		e.changes.undo(e.engine)
+		e.engine.setLine(e.changes.undo())
 	case keyEditor:
 		e.useEditor()
 	case keyCutToStart, keyCutToEnd, keyCutArgument, keyCutWordLeft, keyCutWordRight:
 		e.cut(code)
 	default:
-		if !e.takeSuggestion(code) {
-			e.applyKey(code)
+		if !e.takeSuggestion(code) && edits[code] != nil {
+			e.engine.edit(edits[code])
 		}
 		e.filterMenu()
 	}
 }
 
-// applyKey has go-prompt move the cursor or delete.
-func (e *editor) applyKey(code keyCode) {
-	if change, bound := bufferEdits[code]; bound {
-		e.engine.edit(change)
-	}
-}
-
 func (e *editor) bufferText(text string) {
-	if len(e.engine.document.Text)+e.typed.Len()+len(text) <= maxLineBytes {
+	if e.engine.line.size()+e.typed.Len()+len(text) <= maxLineBytes {
 		e.typed.WriteString(text)
 		return
 	}
 	e.tooLong = true
 	e.typed.Reset()
 	e.menu = nil
-	e.engine.setLine("", "")
+	e.engine.setLine(line{})
 }
 
 func (e *editor) insertTyped() {
 	if e.typed.Len() > 0 {
-		e.engine.insert(encodeLine(e.typed.String()))
+		e.engine.insert(e.typed.String())
 		e.typed.Reset()
-		e.changes.note(e.engine, e.previous == keyText)
+		e.changes.note(e.engine.line, e.previous == keyText)
 		e.filterMenu()
 	}
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"io"
 	"math"
+	"runtime"
 	"time"
 
 	prompt "github.com/c-bata/go-prompt"
@@ -22,8 +23,6 @@ const (
 // its edits, and the place in the history, but never sees the
 // terminal. One Input call lasts for the whole run, blocked in Flush between
 // keys, so it neither polls nor loses typeahead. This follows v0.2.6's call order.
-//
-// All its text is in the form that encodeLine gives.
 type engine struct {
 	prompt   *prompt.Prompt
 	keys     chan []byte
@@ -31,11 +30,17 @@ type engine struct {
 	resumed  chan struct{}
 
 	// buffer is nil when go-prompt may have replaced it.
-	buffer   *prompt.Buffer
-	document prompt.Document
+	buffer *prompt.Buffer
+	line   line
 }
 
 func startEngine() *engine {
+	// A key must not wait for Go's scheduler, which takes 10 ms to interrupt a goroutine that sorts a long list.
+	// With threads to spare the kernel decides, and it prefers the one that has been waiting.
+	const leastThreads = 6
+	if runtime.GOMAXPROCS(0) < leastThreads {
+		runtime.GOMAXPROCS(leastThreads)
+	}
 	e := &engine{
 		keys:     make(chan []byte),
 		rendered: make(chan struct{}),
@@ -43,7 +48,7 @@ func startEngine() *engine {
 	}
 	e.prompt = prompt.New(nil,
 		func(document prompt.Document) []prompt.Suggest {
-			e.document = document
+			e.copyLine(&document)
 			return nil
 		},
 		prompt.OptionParser(keyFeed{e.keys}),
@@ -83,28 +88,32 @@ func (e *engine) edit(change prompt.KeyBindFunc) {
 		e.press(fetchBuffer)
 	}
 	change(e.buffer)
-	e.document = *e.buffer.Document()
+	e.copyLine(e.buffer.Document())
 }
 
-func (e *engine) line() (before, after string) {
-	before = e.document.TextBeforeCursor()
-	return before, e.document.Text[len(before):]
+func (e *engine) copyLine(document *prompt.Document) {
+	before := document.TextBeforeCursor()
+	e.line = line{decodeLine(before), decodeLine(document.Text[len(before):])}
 }
 
-func (e *engine) setLine(before, after string) {
+func (e *engine) setLine(l line) {
 	e.edit(func(buffer *prompt.Buffer) {
 		*buffer = *prompt.NewBuffer()
-		buffer.InsertText(after, false, false)
-		buffer.InsertText(before, false, true)
+		buffer.InsertText(encodeLine(l.after), false, false)
+		buffer.InsertText(encodeLine(l.before), false, true)
 	})
 }
 
 func (e *engine) insert(text string) {
-	e.edit(func(buffer *prompt.Buffer) { buffer.InsertText(text, false, true) })
+	e.edit(func(buffer *prompt.Buffer) { buffer.InsertText(encodeLine(text), false, true) })
 }
 
 func (e *engine) setHistory(lines []string) {
-	_ = prompt.OptionHistory(lines)(e.prompt) // this option cannot fail
+	encoded := make([]string, len(lines))
+	for i, text := range lines {
+		encoded[i] = encodeLine(text)
+	}
+	_ = prompt.OptionHistory(encoded)(e.prompt) // this option cannot fail
 }
 
 // recall presses Up or Down.

@@ -48,19 +48,21 @@ func runHost() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	h := &host{proceed: make(chan struct{}, 1), history: []string{"set /a 'one\ntwo\x1b[31m\xff'", "get /alpha", "ls /beta", "get /gamma"}}
-	h.prefix.Store("\x1b[32mzk\x1b[0m> ")
+	h.prefix.Store(output.Line{}.Add(output.Good, "zk").Add(output.Normal, "> "))
 	h.Console = console.Open(console.Options{
 		In: os.Stdin, Out: os.Stdout, Color: os.Getenv("NO_COLOR") == "", AppendOnly: os.Getenv("APPEND_ONLY") != "",
-		Prefix:   func() string { return h.prefix.Load().(string) },
+	})
+	prompt := console.Prompt{
+		Prefix:   func() output.Line { return h.prefix.Load().(output.Line) },
 		Complete: h.complete,
 		Advise:   h.advise,
 		Edit:     h.edit,
-		History:  func() []string { return h.history },
-	})
+		History:  h.history,
+	}
 	defer h.Close()
 	crash.Go(h.takeOrders)
 	for {
-		line, err := h.ReadLine(ctx)
+		line, err := h.ReadLine(ctx, prompt)
 		switch {
 		case err == nil:
 			h.run(ctx, line)
@@ -93,7 +95,7 @@ func (h *host) run(ctx context.Context, line string) {
 	case "secret":
 		report(h.Secret(ctx, "password: "))
 	case "more":
-		report(h.ReadMore(ctx))
+		report(h.ReadLine(ctx, console.Labelled("> ")))
 	case "fail":
 		fmt.Fprintln(h, "dropped:", h.DropPaste())
 	case "partial":
@@ -128,7 +130,7 @@ func (h *host) takeOrders() {
 				fmt.Fprint(h, "event ", i, "\n")
 			}
 		case "prefix":
-			h.prefix.Store(rest)
+			h.prefix.Store(output.Line{}.Add(output.Normal, rest))
 			h.Refresh()
 		case "load":
 			h.loaded.Store(true)

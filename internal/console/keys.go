@@ -5,42 +5,43 @@ import (
 	"unicode/utf8"
 )
 
-type keyCode uint8
+// keyCode is the name under which a window passes a key on.
+type keyCode string
 
 const (
-	keyUnknown keyCode = iota
-	keyText
-	keyEnter
-	keyTab
-	keyBackTab
-	keyEscape
-	keyUp
-	keyDown
-	keyLeft
-	keyRight
-	keyWordLeft
-	keyWordRight
-	keyHome
-	keyEnd
-	keyPageUp
-	keyPageDown
-	keyBackspace
-	keyDelete
-	keyDeleteOrEOF
-	keyCutToStart
-	keyCutToEnd
-	keyCutArgument
-	keyCutWordLeft
-	keyCutWordRight
-	keyYank
-	keyLastWord
-	keyUndo
-	keyEditor
-	keySearch
-	keyAbort
-	keyClearScreen
-	keyInterrupt
-	keySuspend
+	keyUnknown      keyCode = ""
+	keyText         keyCode = "text"
+	keyEnter        keyCode = "enter"
+	keyTab          keyCode = "tab"
+	keyBackTab      keyCode = "shift+tab"
+	keyEscape       keyCode = "esc"
+	keyUp           keyCode = "up"
+	keyDown         keyCode = "down"
+	keyLeft         keyCode = "left"
+	keyRight        keyCode = "right"
+	keyWordLeft     keyCode = "alt+b"
+	keyWordRight    keyCode = "alt+f"
+	keyHome         keyCode = "home"
+	keyEnd          keyCode = "end"
+	keyPageUp       keyCode = "pgup"
+	keyPageDown     keyCode = "pgdown"
+	keyBackspace    keyCode = "backspace"
+	keyDelete       keyCode = "delete"
+	keyDeleteOrEOF  keyCode = "ctrl+d"
+	keyCutToStart   keyCode = "ctrl+u"
+	keyCutToEnd     keyCode = "ctrl+k"
+	keyCutArgument  keyCode = "ctrl+w"
+	keyCutWordLeft  keyCode = "alt+backspace"
+	keyCutWordRight keyCode = "alt+d"
+	keyYank         keyCode = "ctrl+y"
+	keyLastWord     keyCode = "alt+."
+	keyUndo         keyCode = "ctrl+_"
+	keyEditor       keyCode = "ctrl+x ctrl+e"
+	keySearch       keyCode = "ctrl+r"
+	keyAbort        keyCode = "ctrl+g"
+	keyClearScreen  keyCode = "ctrl+l"
+	keyInterrupt    keyCode = "ctrl+c"
+	keySuspend      keyCode = "ctrl+z"
 )
 
 // key is one key press or one run of text.

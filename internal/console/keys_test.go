@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"zksh/internal/output"
+
 	"pgregory.net/rapid"
 )
 
@@ -99,8 +101,8 @@ func TestAnyBytesSurviveEditingAndAreShownSafely(t *testing.T) {
 		if !utf8.ValidString(encoded) || strings.Contains(encoded, "\n") || decodeLine(encoded) != text {
 			t.Fatalf("%q was encoded as %q", text, encoded)
 		}
-		if shown := visible(encoded); strings.ContainsAny(shown, "\n\x1b\u009b\u202e") {
-			t.Fatalf("%q is shown as %q", text, shown)
+		if safe := shown(output.Normal, text).String(); !utf8.ValidString(safe) || strings.ContainsAny(safe, "\n\x1b\u009b\u202e") {
+			t.Fatalf("%q is shown as %q", text, safe)
 		}
 	})
 }

@@ -2,135 +2,36 @@ package console
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/fatih/color"
-	"github.com/mattn/go-runewidth"
+	"zksh/internal/output"
 )
 
-const (
-	// maxShownBytes of a line, on either side of the cursor, are laid out.
-	maxShownBytes = 64 << 10
-	resetColor    = "\x1b[0m"
-)
+// maxShownBytes of a line, on either side of the cursor, are laid out.
+const maxShownBytes = 64 << 10
 
-// frame is what the prompt area shows. The cursor stands between before and
-// after, which are in the form that encodeLine gives.
+// frame is what the prompt area shows.
 type frame struct {
-	prefix, before, after string
-	marks                 []Mark
-	// suggestion and hint follow the cursor, where after is empty.
-	suggestion, hint string
-	menu             menuView
+	prefix output.Line
+	line
+	Advice
+	menu menuView
 }
 
-func (f frame) equal(other frame) bool {
-	sameLine := f.prefix == other.prefix && f.before == other.before && f.after == other.after
-	sameAdvice := f.suggestion == other.suggestion && f.hint == other.hint && slices.Equal(f.marks, other.marks)
-	return sameLine && sameAdvice && f.menu.equal(other.menu)
-}
-
-// flat gives the frame as text for the terminal to wrap.
-func (f frame) flat() string {
-	return joinCells(styledCells(f.prefix)) + visible(lastShown(f.before))
-}
-
-func lastShown(text string) string {
-	if len(text) <= maxShownBytes {
-		return text
-	}
-	return "..." + strings.ToValidUTF8(text[len(text)-maxShownBytes:], "")
-}
-
-func firstShown(text string) string {
-	if len(text) <= maxShownBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxShownBytes], "") + "..."
-}
-
-// cell is one rune, or a colour sequence of no width.
-type cell struct {
-	text  string
-	width int
-}
-
-var blank = cell{" ", 1}
-
-func appendCells(cells []cell, text string) []cell {
-	shown := visible(text)
-	for i, r := range shown {
-		cells = append(cells, cell{shown[i : i+len(string(r))], runewidth.RuneWidth(r)})
-	}
-	return cells
-}
-
-// styledCells lets colour sequences through, and no other control.
-func styledCells(text string) []cell {
-	var cells []cell
-	done := 0
-	for _, span := range colorSequence().FindAllStringIndex(text, -1) {
-		cells = append(appendCells(cells, text[done:span[0]]), cell{text: text[span[0]:span[1]]})
-		done = span[1]
-	}
-	cells = appendCells(cells, text[done:])
-	if done > 0 {
-		cells = append(cells, cell{text: resetColor})
-	}
-	return cells
-}
-
-func (c cell) isColor() bool { return c.text[0] == escape }
-
-func joinCells(cells []cell) string {
-	var text strings.Builder
-	for _, c := range cells {
-		text.WriteString(c.text)
-	}
-	return text.String()
-}
-
-// clip keeps a row clear of the last column, where terminals differ.
-func clip(text string, columns int) []cell {
-	used := 0
-	return slices.DeleteFunc(styledCells(text), func(c cell) bool {
-		used += c.width
-		return used >= columns && !c.isColor()
-	})
-}
-
-type position struct{ row, column int }
-
-// wrap breaks cells into rows as a terminal does, and finds the cell at index
-// cursor. The gap left by a wide rune that does not fit becomes a real space.
-func wrap(cells []cell, cursor, columns int) (rows [][]cell, at position) {
-	var row []cell
-	used := 0
-	for i, c := range cells {
-		if used > 0 && c.width > 0 && used+c.width > columns {
-			if used < columns {
-				row = append(row, blank)
-			}
-			rows = append(rows, row)
-			row = nil
-			used = 0
-		}
-		if i == cursor {
-			at = position{len(rows), used}
-		}
-		row = append(row, c)
-		used += c.width
-	}
-	return append(rows, row), at
+// look is how the prompt area is drawn.
+type look struct {
+	// appendOnly is as in Options.
+	colored, appendOnly bool
 }
 
 // drawing is the prompt area, ready to print from the start of a row.
 type drawing struct {
-	text string
-	// lead holds the cells up to and including the cursor's. Wrapped anew, they
+	text   string
+	window size
+	// lead holds the rows up to and including the cursor's cell. Wrapped anew, they
 	// tell how far up the area starts after a resize has reflowed it.
-	lead []cell
+	lead string
 	// growable means that text ends at the cursor, so more of the line can simply follow it.
 	growable bool
 	// columnHeight is that of the menu, if it has several columns.
@@ -138,149 +39,128 @@ type drawing struct {
 }
 
 func (d drawing) rowsAboveCursor(columns int) int {
-	_, at := wrap(d.lead, len(d.lead)-1, columns)
-	return at.row
+	return len(wrap(output.Line{{Text: d.lead}}, columns)) - 1
 }
 
-// lineCells returns the prefix, the line and its suggestion, and the index of the cell under the cursor.
-func (f frame) lineCells(look look) (cells []cell, cursor int) {
-	var marks []Mark
-	if look.colored {
-		marks = f.marks
-	}
-	cells = appendMarked(styledCells(f.prefix), lastShown(f.before), 0, marks)
-	cursor = len(cells)
-	cells = appendMarked(cells, firstShown(f.after), len(f.before), marks)
-	if f.suggestion != "" {
-		cells = append(cells, styledCells(look.suggest(visible(f.suggestion)))...)
-	}
-	if f.after == "" && f.suggestion == "" {
-		cells = append(cells, blank) // forces the wrap when the last row is exactly full
-	}
-	for cells[cursor].isColor() {
-		cursor++
-	}
-	return cells, cursor
+// flat gives the frame up to the cursor, as text for the terminal to wrap.
+func (f frame) flat(look look) string {
+	return f.beforeCursor().Encode(look.colored)
 }
 
-// appendMarked colours text, which starts at that offset in the line.
-func appendMarked(cells []cell, text string, offset int, marks []Mark) []cell {
+func (f frame) beforeCursor() output.Line {
+	before := f.before
+	if len(before) > maxShownBytes {
+		before = "..." + before[len(before)-maxShownBytes:]
+	}
+	return f.prefix.Join(f.marked(before, 0))
+}
+
+// fromCursor gives the rest of the line, or else its suggestion. It is never empty.
+func (f frame) fromCursor(look look) output.Line {
+	switch {
+	case len(f.after) > maxShownBytes:
+		return f.marked(f.after[:maxShownBytes]+"...", len(f.before))
+	case f.after != "":
+		return f.marked(f.after, len(f.before))
+	case f.Suggestion == "":
+		return output.Spaces(1) // forces the wrap when the last row is exactly full
+	case look.colored:
+		return shown(output.Grey, f.Suggestion)
+	}
+	// Without colour it stands apart, so that it does not pass for typed text.
+	return shown(output.Normal, "   [Right adds: "+f.Suggestion+"]")
+}
+
+// marked colours text, which starts at that offset in the line.
+func (f frame) marked(text string, offset int) output.Line {
+	var spans output.Line
 	done := 0
-	for _, mark := range marks {
+	for _, mark := range f.Marks {
 		start := max(mark.Start-offset, done)
 		end := min(mark.End-offset, len(text))
 		if start < end {
-			cells = appendCells(cells, text[done:start])
-			cells = append(cells, styledCells(mark.Style.Paint(visible(text[start:end])))...)
+			spans = spans.Join(shown(output.Normal, text[done:start]), shown(mark.Style, text[start:end]))
 			done = end
 		}
 	}
-	return appendCells(cells, text[done:])
+	return spans.Join(shown(output.Normal, text[done:]))
 }
 
 // withHint adds the hint to the line's last row, if there is room. It never adds a row.
-func (f frame) withHint(row []cell, columns int, look look) []cell {
-	room := columns - 1
-	for _, c := range row {
-		room -= c.width
-	}
+func (f frame) withHint(row output.Line, columns int, look look) output.Line {
 	const leastRoom = 6
-	if f.hint == "" || room < leastRoom {
+	room := columns - 1 - row.Width()
+	if f.Hint == "" || room < leastRoom {
 		return row
 	}
-	hint := visible(f.hint)
+	hint := f.Hint
 	if !look.colored {
 		hint = "  (then " + hint + ")"
 	}
-	if f.suggestion != "" {
+	if f.Suggestion != "" {
 		hint = " " + hint
+	} else if strings.HasSuffix(f.before, " ") && look.colored {
+		row, _ = row.Split(row.Width() - 1) // the hint starts under the cursor, where its word will
 	}
-	if f.suggestion == "" && strings.HasSuffix(f.before, " ") && look.colored {
-		row = row[:len(row)-1] // the hint starts under the cursor, where its word will
-	}
-	return append(row, styledCells(look.faint.Sprint(runewidth.Truncate(hint, room, "…")))...)
+	return row.Join(shown(output.Faint, hint).Clip(room))
 }
 
 // draw lays the frame out. If it is taller than the window, the rows around
 // the cursor and around the selection are kept.
 func (f frame) draw(window size, look look) drawing {
-	cells, cursor := f.lineCells(look)
-	rows, at := wrap(cells, cursor, window.columns)
+	before, after := f.beforeCursor(), f.fromCursor(look)
+	rows := wrap(before.Join(after), window.columns)
 	last := len(rows) - 1
 	rows[last] = f.withHint(rows[last], window.columns, look)
 
+	next, _ := utf8.DecodeRuneInString(after.String())
+	underCursor := output.Line{{Text: string(next)}}
+	lead := wrap(before.Join(underCursor), window.columns)
+	cursorRow := len(lead) - 1
+	cursorColumn := lead[cursorRow].Width() - underCursor.Width()
+
 	menu, columnHeight := f.menu.draw(window, window.rows-min(len(rows), (window.rows+1)/2), look)
 	height := min(len(rows), window.rows-len(menu))
-	top := windowStart(at.row, height, len(rows))
+	top := max(0, min(cursorRow-height/2, len(rows)-height))
 
-	var text strings.Builder
-	var lead []cell
-	for i, row := range rows {
-		column := 0
-		for _, c := range row {
-			shown := i >= top && i < top+height
-			if shown || c.isColor() {
-				text.WriteString(c.text)
-			}
-			if shown && (i < at.row || i == at.row && column <= at.column) {
-				lead = append(lead, c)
-			}
-			column += c.width
-		}
-	}
+	text := output.Line{}.Join(rows[top : top+height]...).Encode(look.colored)
 	for _, row := range menu {
-		text.WriteString("\r\n" + row)
+		text += "\r\n" + clip(row, window.columns).Encode(look.colored)
 	}
-	text.WriteString("\r" + cursorUp(top+height-1-at.row+len(menu)) + cursorRight(at.column))
-	growable := f.after == "" && len(menu) == 0 && height == len(rows) && at.column > 0
-	return drawing{text: text.String(), lead: lead, growable: growable, columnHeight: columnHeight}
-}
-
-// windowStart centres a window of height rows on focus, within total rows.
-func windowStart(focus, height, total int) int {
-	return max(0, min(focus-height/2, total-height))
-}
-
-// look is how the prompt area is drawn.
-type look struct {
-	colored               bool
-	faint, grey, selected *color.Color
-	// shortMenu keeps the menu to one column of few rows.
-	shortMenu bool
-}
-
-func newLook(options Options) look {
-	l := look{
-		colored:  options.Color,
-		faint:    color.New(color.Faint),
-		selected: color.New(color.FgCyan, color.ReverseVideo),
-		// The middle grey of the 256 colours shows on dark and light, also where a terminal has no faint text.
-		grey:      color.New(38, 5, 244),
-		shortMenu: options.AppendOnly,
+	rowsBelowCursor := top + height - 1 - cursorRow + len(menu)
+	return drawing{
+		text:         text + "\r" + moveCursor(rowsBelowCursor, up) + moveCursor(cursorColumn, right),
+		window:       window,
+		lead:         output.Line{}.Join(lead[top:]...).String(),
+		growable:     f.after == "" && len(menu) == 0 && height == len(rows) && cursorColumn > 0,
+		columnHeight: columnHeight,
 	}
-	for _, style := range []*color.Color{l.faint, l.grey, l.selected} {
-		if l.colored {
-			style.EnableColor()
-		} else {
-			style.DisableColor()
+}
+
+// wrap breaks text into rows as a terminal does. The gap left by a wide character that does not fit becomes a real space.
+func wrap(text output.Line, columns int) []output.Line {
+	var rows []output.Line
+	for {
+		row, rest := text.Split(max(columns, 2))
+		if rest == nil {
+			return append(rows, row)
 		}
+		gap := output.Spaces(columns - row.Width()).Restyled(rest[0].Style)
+		rows = append(rows, row.Join(gap))
+		text = rest
 	}
-	return l
 }
 
-// suggest shows a suggestion. Without colour it stands apart, so that it does not pass for typed text.
-func (l look) suggest(text string) string {
-	if l.colored {
-		return l.grey.Sprint(text)
-	}
-	return "   [Right adds: " + text + "]"
+// clip keeps a row clear of the last column, where terminals differ.
+func clip(row output.Line, columns int) output.Line {
+	row, _ = row.Split(columns - 1)
+	return row
 }
 
-func cursorUp(rows int) string       { return cursorMove(rows, 'A') }
-func cursorRight(columns int) string { return cursorMove(columns, 'C') }
+const up, right = 'A', 'C'
 
-// cursorMove gives nothing for 0, which a terminal would take as 1.
-func cursorMove(count int, direction rune) string {
+// moveCursor gives nothing for 0, which a terminal would take as 1.
+func moveCursor(count int, direction rune) string {
 	if count == 0 {
 		return ""
 	}

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"zksh/internal/output"
+
+	"github.com/mattn/go-runewidth"
 	"pgregory.net/rapid"
 )
 
@@ -18,22 +21,24 @@ func TestAnyFrameFitsAnyWindow(t *testing.T) {
 	text := rapid.StringOfN(rapid.SampledFrom([]rune("a 語\x1b\t")), 0, 60, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		window := size{columns: rapid.IntRange(2, 90).Draw(t, "columns"), rows: rapid.IntRange(1, 30).Draw(t, "rows")}
-		f := frame{prefix: "> ", before: text.Draw(t, "before"), suggestion: text.Draw(t, "suggestion"), hint: text.Draw(t, "hint")}
+		f := frame{prefix: shown(output.Normal, "> "), Advice: Advice{Suggestion: text.Draw(t, "suggestion"), Hint: text.Draw(t, "hint")}}
+		f.before = text.Draw(t, "before")
 		for range rapid.IntRange(0, 40).Draw(t, "items") {
 			f.menu.items = append(f.menu.items, newMenuItem(Candidate{Label: text.Draw(t, "label"), Detail: text.Draw(t, "detail")}))
 		}
 		f.menu.selected = rapid.IntRange(-1, len(f.menu.items)-1).Draw(t, "selected")
+		f.menu.total = len(f.menu.items)
 		f.menu.hasPreviews = true
 		f.menu.preview = Preview{Title: text.Draw(t, "title"), Text: text.Draw(t, "text")}
 
-		drawn := f.draw(window, newLook(Options{Color: rapid.Bool().Draw(t, "colour")})).text
+		drawn := f.draw(window, look{colored: rapid.Bool().Draw(t, "colour")}).text
 		height := 0
 		for row := range strings.SplitSeq(controls.ReplaceAllString(drawn, ""), "\r\n") {
 			row = strings.TrimSuffix(row, "\r")
 			if strings.ContainsFunc(row, isControl) {
 				t.Fatalf("a control character in %q", row)
 			}
-			height += max((widthOf(row)+window.columns-1)/window.columns, 1)
+			height += max((runewidth.StringWidth(row)+window.columns-1)/window.columns, 1)
 		}
 		if height > window.rows {
 			t.Fatalf("%d rows: %q", height, drawn)

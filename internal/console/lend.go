@@ -33,12 +33,12 @@ func (c *Console) lend(run func() error) (err error) {
 		c.lent = true
 		c.hideWindow()
 		c.screen.hold()
-		c.reader.release()
+		c.input.release()
 	})
 	err = run()
 	c.awaitForeground()
 	c.whileOpen(func() {
-		if failure := c.reader.acquire(); failure != nil {
+		if failure := c.input.acquire(); failure != nil {
 			err = errors.Join(err, fmt.Errorf("take the terminal back: %w", failure))
 		}
 		c.lent = false

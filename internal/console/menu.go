@@ -90,7 +90,7 @@ func (m *menu) moveTo(index int) {
 }
 
 func (m *menu) view() menuView {
-	view := menuView{items: m.items, selected: m.selected(), total: m.Total, hasPreviews: m.Preview != nil}
+	view := menuView{items: m.items, selected: m.selected(), total: max(m.Total, len(m.items)), hasPreviews: m.Preview != nil}
 	if view.selected >= 0 && view.hasPreviews {
 		view.preview = m.Preview(view.selected)
 	}
@@ -99,7 +99,8 @@ func (m *menu) view() menuView {
 
 // tab inserts the text that all candidates share, and otherwise opens the menu or moves down it.
 func (e *editor) tab() {
-	word, completion := e.completionAtCursor()
+	completion := e.completionAtCursor()
+	word := e.engine.line.before[completion.Start:]
 	switch {
 	case completion.Loading:
 		e.tabPending = true
@@ -117,11 +118,8 @@ func (e *editor) tab() {
 	}
 }
 
-func (e *editor) completionAtCursor() (word string, completion Completion) {
-	before, after := e.engine.line()
-	before = decodeLine(before)
-	completion = e.complete(before, decodeLine(after))
-	return before[completion.Start:], completion
+func (e *editor) completionAtCursor() Completion {
+	return e.Complete(e.engine.line.before, e.engine.line.after)
 }
 
 // handleInMenu reports whether the open menu consumed the key.
@@ -189,7 +187,7 @@ func (e *editor) filterMenu() {
 	if e.menu == nil {
 		return
 	}
-	_, completion := e.completionAtCursor()
+	completion := e.completionAtCursor()
 	switch {
 	case completion.Start != e.menu.Start:
 		e.menu = nil
@@ -205,9 +203,10 @@ func (e *editor) finishWord(completion Completion, candidate Candidate) {
 	e.engine.setLine(e.lineWith(completion, candidate))
 }
 
-// lineWith returns the encoded line with the candidate in the place of the word.
-func (e *editor) lineWith(completion Completion, candidate Candidate) (before, after string) {
-	before, after = e.engine.line()
-	before = decodeLine(before)[:completion.Start] + candidate.Insert
-	return encodeLine(before), candidate.Closing + strings.TrimPrefix(after, completion.Closing)
+// lineWith returns the line with the candidate in the place of the word.
+func (e *editor) lineWith(completion Completion, candidate Candidate) line {
+	return line{
+		before: e.engine.line.before[:completion.Start] + candidate.Insert,
+		after:  candidate.Closing + strings.TrimPrefix(e.engine.line.after, completion.Closing),
+	}
 }

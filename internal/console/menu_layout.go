@@ -2,10 +2,7 @@ package console
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/mattn/go-runewidth"
 
 	"zksh/internal/output"
 )
@@ -24,23 +21,10 @@ const (
 )
 
 // menuItem is a candidate as it is shown.
-type menuItem struct {
-	label, detail           string
-	labelWidth, detailWidth int
-}
+type menuItem struct{ label, detail output.Line }
 
 func newMenuItem(candidate Candidate) menuItem {
-	label, detail := visible(encodeLine(candidate.Label)), visible(encodeLine(candidate.Detail))
-	return menuItem{label: label, detail: detail, labelWidth: widthOf(label), detailWidth: widthOf(detail)}
-}
-
-// widthOf counts by runes, as the rest of the layout does.
-func widthOf(text string) int {
-	width := 0
-	for _, r := range text {
-		width += runewidth.RuneWidth(r)
-	}
-	return width
+	return menuItem{shown(output.Normal, candidate.Label), shown(output.Faint, candidate.Detail)}
 }
 
 type menuView struct {
@@ -51,10 +35,6 @@ type menuView struct {
 	total       int
 	hasPreviews bool
 	preview     Preview
-}
-
-func (m menuView) equal(other menuView) bool {
-	return m.selected == other.selected && m.total == other.total && m.preview == other.preview && slices.Equal(m.items, other.items)
 }
 
 // grid is how the items are laid out: down and then across, a page at a time.
@@ -77,8 +57,8 @@ func (g grid) cellWidth() int {
 func (m menuView) fit(columns, room int, short bool) grid {
 	var g grid
 	for _, item := range m.items {
-		g.labelWidth = max(g.labelWidth, item.labelWidth)
-		g.detailWidth = max(g.detailWidth, item.detailWidth)
+		g.labelWidth = max(g.labelWidth, item.label.Width())
+		g.detailWidth = max(g.detailWidth, item.detail.Width())
 	}
 	usable := columns - 1 // terminals differ in the last column
 	if excess := g.cellWidth() - usable; excess > 0 {
@@ -86,14 +66,14 @@ func (m menuView) fit(columns, room int, short bool) grid {
 		g.labelWidth -= max(g.cellWidth()-usable, 0)
 		g.labelWidth = max(g.labelWidth, 1)
 	}
-	g.across = max(columns/(g.cellWidth()+len(" ")), 1)
-	g.down = max((len(m.items)+g.across-1)/g.across, min(len(m.items), shortMenuRows))
-	if short {
-		g.across = 1
-		g.down = min(len(m.items), shortMenuRows)
+	g.across = 1
+	g.down = min(len(m.items), shortMenuRows)
+	if !short {
+		g.across = max(columns/(g.cellWidth()+len(" ")), 1)
+		g.down = max((len(m.items)+g.across-1)/g.across, g.down)
 	}
 	g.down = min(g.down, room)
-	g.counted = g.across*g.down < max(m.total, len(m.items)) && room > 1
+	g.counted = g.across*g.down < m.total && room > 1
 	if g.counted {
 		g.down = min(g.down, room-1)
 	}
@@ -101,34 +81,34 @@ func (m menuView) fit(columns, room int, short bool) grid {
 }
 
 // draw returns the menu's rows. columnHeight is 0 unless it has several columns.
-func (m menuView) draw(window size, room int, look look) (rows []string, columnHeight int) {
+func (m menuView) draw(window size, room int, look look) (rows []output.Line, columnHeight int) {
 	if len(m.items) == 0 || room <= 0 {
 		return nil, 0
 	}
 	if window.rows >= shortMenuRows+keptRows {
 		room = min(room, window.rows-keptRows)
 	}
-	columns := window.columns
 	reserved := 0
 	if m.hasPreviews && room >= shortMenuRows {
 		reserved = min(room/3, previewRows)
 	}
-	g := m.fit(columns, room-reserved, look.shortMenu)
+	g := m.fit(window.columns, room-reserved, look.appendOnly)
 	pageSize := g.across * g.down
 	first := max(m.selected, 0) / pageSize * pageSize
 	end := min(first+pageSize, len(m.items))
 
 	for top := first; top < min(first+g.down, end); top++ {
-		var row strings.Builder
+		var row output.Line
 		for i := top; i < end; i += g.down {
-			row.WriteString(g.drawItem(m.items[i], i == m.selected, look) + " ")
+			column := (i - top) / g.down * (g.cellWidth() + len(" "))
+			row = row.Fit(column).Join(g.drawItem(m.items[i], i == m.selected))
 		}
-		rows = append(rows, joinCells(clip(strings.TrimRight(row.String(), " "), columns)))
+		rows = append(rows, row)
 	}
 	if g.counted {
-		rows = append(rows, joinCells(clip(look.faint.Sprint(menuIndent+m.count(first, end)), columns)))
+		rows = append(rows, shown(output.Faint, menuIndent+m.count(first, end)))
 	}
-	rows = append(rows, m.preview.draw(columns, min(room-len(rows), maxPreviewRows), look)...)
+	rows = append(rows, m.preview.draw(window.columns, min(room-len(rows), maxPreviewRows))...)
 	if len(m.items) > g.down && g.across > 1 {
 		columnHeight = g.down
 	}
@@ -136,45 +116,27 @@ func (m menuView) draw(window size, room int, look look) (rows []string, columnH
 }
 
 func (m menuView) count(first, end int) string {
-	total := output.Comma(max(m.total, len(m.items)))
 	if end == len(m.items) && m.total > end {
-		return fmt.Sprintf("(%d-%d of %s; type to narrow)", first+1, end, total)
+		return fmt.Sprintf("(%d-%d of %s; type to narrow)", first+1, end, output.Comma(m.total))
 	}
-	return fmt.Sprintf("(%d-%d of %s)", first+1, end, total)
+	return fmt.Sprintf("(%d-%d of %s)", first+1, end, output.Comma(m.total))
 }
 
-func (g grid) drawItem(item menuItem, selected bool, look look) string {
-	label := item.label
-	if item.labelWidth > g.labelWidth {
-		// Names in one list often differ only at the end.
-		head := runewidth.Truncate(label, g.labelWidth/2, "")
-		label = head + runewidth.TruncateLeft(label, item.labelWidth-g.labelWidth+widthOf(head)+1, "…")
-	}
-	label = padded(label, g.labelWidth)
-	detail := item.detail
-	if item.detailWidth > g.detailWidth {
-		detail = runewidth.Truncate(detail, g.detailWidth, "…")
-	}
-	if g.detailWidth > 0 {
-		detail = menuIndent + padded(detail, g.detailWidth)
+func (g grid) drawItem(item menuItem, selected bool) output.Line {
+	cell := item.label.ClipMiddle(g.labelWidth, g.labelWidth/2)
+	if item.detail.Width() > 0 {
+		cell = cell.Fit(g.labelWidth + len(menuIndent)).Join(item.detail.Clip(g.detailWidth))
 	}
 	if selected {
-		return look.selected.Sprint("> " + label + detail)
+		return shown(output.Accent, "> "+cell.String()).Fit(g.cellWidth()).Reversed()
 	}
-	if item.detail != "" {
-		detail = look.faint.Sprint(detail)
-	}
-	return menuIndent + label + detail
-}
-
-func padded(text string, width int) string {
-	return text + strings.Repeat(" ", max(width-widthOf(text), 0))
+	return shown(output.Normal, menuIndent).Join(cell)
 }
 
 // draw keeps the text's own lines if they fit, and otherwise runs them together.
-func (p Preview) draw(columns, room int, look look) []string {
-	const bar = menuIndent + "│ "
-	width := columns - widthOf(bar) - 1
+func (p Preview) draw(columns, room int) []output.Line {
+	bar := shown(output.Faint, menuIndent+"│ ")
+	width := columns - bar.Width() - 1
 	if p.Title == "" || room < 2 || width < 2 {
 		return nil
 	}
@@ -184,23 +146,19 @@ func (p Preview) draw(columns, room int, look look) []string {
 	}
 	if len(rows) >= room {
 		rows = rows[:room-1]
-		rows[room-2] = runewidth.Truncate(rows[room-2], width-1, "") + "…"
+		rows[room-2] = clip(rows[room-2], width).Add(output.Normal, "…")
 	}
-	title := runewidth.Truncate(visible(encodeLine(p.Title)), width, "…")
-	drawn := []string{look.faint.Sprint(bar + title)}
+	drawn := []output.Line{bar.Join(shown(output.Faint, p.Title).Clip(width))}
 	for _, row := range rows {
-		drawn = append(drawn, look.faint.Sprint(bar)+row)
+		drawn = append(drawn, bar.Join(row))
 	}
 	return drawn
 }
 
-func wrapText(text string, width int) []string {
-	var rows []string
+func wrapText(text string, width int) []output.Line {
+	var rows []output.Line
 	for line := range strings.Lines(strings.ReplaceAll(text, "\t", "  ")) {
-		wrapped, _ := wrap(appendCells(nil, encodeLine(strings.TrimSuffix(line, "\n"))), -1, width)
-		for _, row := range wrapped {
-			rows = append(rows, joinCells(row))
-		}
+		rows = append(rows, wrap(shown(output.Normal, strings.TrimSuffix(line, "\n")), width)...)
 	}
 	return rows
 }

@@ -21,12 +21,8 @@ func (c *Console) InPaste() bool {
 
 // DropPaste discards the rest of the paste that the latest line came in, and reports whether there was any.
 func (c *Console) DropPaste() bool {
-	reader, isRaw := c.reader.(*rawReader)
-	if !isRaw {
-		return false
-	}
 	stillArriving := false
-	c.whileOpen(func() { stillArriving = reader.readPending() })
+	c.whileOpen(func() { stillArriving = c.input.readPending() })
 	return c.keys.dropPaste(stillArriving)
 }
 

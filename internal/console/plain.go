@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/term"
-
 	"zksh/internal/crash"
 )
 
@@ -26,52 +24,25 @@ type chunk struct {
 	err   error
 }
 
-func newPlainReader(c *Console) *plainReader {
-	return &plainReader{console: c, terminal: term.IsTerminal(c.tty.fd)}
-}
-
-func (p *plainReader) acquire() error { return nil }
-func (p *plainReader) release()       { p.console.tty.restore() }
-func (p *plainReader) close()         {}
-
-func (p *plainReader) readLine(ctx context.Context, req request) (line string, err error) {
-	ctx, stop := p.console.Interruptible(ctx)
-	defer stop()
+func (p *plainReader) readLine(ctx context.Context, req request) (string, error) {
 	if req.question && p.terminal {
 		typeahead := p.takeTypeahead()
 		defer func() { p.unread = append(typeahead, p.unread...) }()
 	}
 	if req.secret && p.terminal {
-		line, err = p.readHidden(ctx, req)
-	} else {
-		line, err = p.readEchoed(ctx, req)
+		return p.readHidden(ctx, req)
 	}
-	if err != nil && ctx.Err() != nil {
-		if context.Cause(ctx) == ErrInterrupted {
-			return "", ErrInterrupted
-		}
-		return "", ctx.Err()
-	}
-	return line, err
+	return p.readEchoed(ctx, req)
 }
 
 // takeTypeahead reads what the driver holds. It returns an unfinished line only in raw mode.
 func (p *plainReader) takeTypeahead() []byte {
-	typeahead := p.unread
+	tty := p.console.tty
+	typeahead := append(p.unread, tty.source.typeahead()...)
 	p.unread = nil
-	drain := func() {
-		for {
-			input, _ := p.console.tty.source.readAvailable()
-			if len(input) == 0 {
-				return
-			}
-			typeahead = append(typeahead, input...)
-		}
-	}
-	drain()
-	if p.console.tty.makeRaw() == nil {
-		drain()
-		p.console.tty.restore()
+	if tty.makeRaw() == nil {
+		typeahead = append(typeahead, tty.source.typeahead()...)
+		tty.restore()
 	}
 	return typeahead
 }
@@ -84,13 +55,13 @@ func (p *plainReader) readEchoed(ctx context.Context, req request) (string, erro
 	echoed := false
 	defer func() { p.console.screen.endPlainLine(echoed) }()
 
-	line, rest, complete := bytes.Cut(p.unread, []byte("\n"))
+	text, rest, complete := bytes.Cut(p.unread, []byte("\n"))
 	// The driver does not echo again what has been read from it.
-	typeahead := ""
+	var typeahead line
 	if p.terminal {
-		typeahead = encodeLine(string(line))
+		typeahead.before = string(text)
 	}
-	show := func() { p.console.screen.show(frame{prefix: req.prefix(), before: typeahead}) }
+	show := func() { p.console.screen.show(frame{prefix: req.Prefix(), line: typeahead}) }
 	show()
 	p.unread = nil
 	for !complete {
@@ -99,16 +70,16 @@ func (p *plainReader) readEchoed(ctx context.Context, req request) (string, erro
 			return "", err
 		}
 		input, rest, complete = bytes.Cut(input, []byte("\n"))
-		if len(line) <= limit {
-			line = append(line, input...)
+		if len(text) <= limit {
+			text = append(text, input...)
 		}
 		echoed = complete && p.terminal
 	}
 	p.unread = bytes.Clone(rest)
-	if len(line) > limit {
+	if len(text) > limit {
 		return "", fmt.Errorf("%w: plain mode takes at most %d bytes", ErrLineTooLong, limit)
 	}
-	return strings.TrimSuffix(string(line), "\r"), ctx.Err()
+	return strings.TrimSuffix(string(text), "\r"), ctx.Err()
 }
 
 // readHidden does its own minimal editing, because raw mode is the portable
@@ -119,7 +90,7 @@ func (p *plainReader) readHidden(ctx context.Context, req request) (string, erro
 	}
 	defer p.console.screen.endPlainLine(false)
 	defer p.console.tty.restore()
-	p.console.screen.show(frame{prefix: req.prefix()})
+	p.console.screen.show(frame{prefix: req.Prefix()})
 
 	var keys tokenizer
 	var secret []byte

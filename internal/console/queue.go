@@ -30,10 +30,6 @@ type keyQueue struct {
 	droppedPaste int
 }
 
-func newKeyQueue() *keyQueue {
-	return &keyQueue{arrived: make(chan struct{}, 1)}
-}
-
 func (q *keyQueue) push(k key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -41,7 +37,8 @@ func (q *keyQueue) push(k key) {
 	switch {
 	case k.code == keyInterrupt && len(q.interrupts) > 0 && !q.interruptIsKey:
 		q.keys, q.aside = nil, nil
-		for _, interrupt := range q.interrupts {
+		// The innermost comes first, so that a question sees why it ends.
+		for _, interrupt := range slices.Backward(q.interrupts) {
 			(*interrupt)()
 		}
 	case k.paste != 0 && k.paste == q.droppedPaste:

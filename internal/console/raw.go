@@ -16,38 +16,19 @@ const (
 	stalledPasteWait = time.Second
 )
 
-// rawReader keeps the terminal raw, during commands too, and reads it all the time.
+// rawReader keeps the terminal raw, during commands too, and reads it all the time. In plain mode it does nothing.
 type rawReader struct {
 	console   *Console
-	engine    *engine
 	tokenizer tokenizer
 	lastInput time.Time
-	clipboard string
 	// stopInput is nil while the terminal is released.
 	stopInput func()
 }
 
-func newRawReader(c *Console) *rawReader {
-	// A key must not wait for Go's scheduler, which takes 10 ms to interrupt a goroutine that sorts a long list.
-	// With threads to spare the kernel decides, and it prefers the one that has been waiting.
-	const leastThreads = 6
-	if runtime.GOMAXPROCS(0) < leastThreads {
-		runtime.GOMAXPROCS(leastThreads)
-	}
-	return &rawReader{console: c, engine: startEngine()}
-}
-
-func (r *rawReader) readLine(ctx context.Context, req request) (string, error) {
-	c := r.console
-	if req.question {
-		c.whileOpen(func() { r.readPending() })
-		defer c.keys.setAside()()
-	}
-	e := editor{request: req, engine: r.engine, screen: c.screen, keys: c.keys, refreshes: c.refreshes, clipboard: &r.clipboard}
-	return e.run(ctx)
-}
-
 func (r *rawReader) acquire() error {
+	if r.console.screen.plain {
+		return nil
+	}
 	if err := r.console.tty.makeRaw(); err != nil {
 		r.console.keys.hangUp()
 		return err
@@ -64,34 +45,20 @@ func (r *rawReader) release() {
 	r.console.tty.restore()
 }
 
-func (r *rawReader) close() {
-	r.engine.stop()
-}
-
 // readPending queues whatever the kernel still holds, and reports whether that ends inside a paste.
 func (r *rawReader) readPending() (inPaste bool) {
 	if r.stopInput == nil {
 		return false
 	}
 	r.stopInput()
-	r.feedAvailable()
+	r.feed(r.console.tty.source.typeahead())
 	inPaste = r.tokenizer.pasting
 	r.startInput()
 	return inPaste
 }
 
-func (r *rawReader) feedAvailable() {
-	for {
-		input, _ := r.console.tty.source.readAvailable() // pump sees a hang-up too
-		if len(input) == 0 {
-			return
-		}
-		r.feed(input)
-	}
-}
-
 func (r *rawReader) startInput() {
-	r.feedAvailable()
+	r.feed(r.console.tty.source.typeahead())
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
 	r.stopInput = func() {
@@ -132,7 +99,7 @@ func (r *rawReader) read(ctx context.Context) ([]byte, error) {
 	input, err := source.read(ctx)
 	// On a busy machine the time may run out with the rest already waiting.
 	if errors.Is(err, context.DeadlineExceeded) {
-		if late, _ := source.readAvailable(); len(late) > 0 {
+		if late := source.typeahead(); len(late) > 0 {
 			return late, nil
 		}
 	}

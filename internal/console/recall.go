@@ -7,37 +7,25 @@ import (
 	"zksh/internal/syntax"
 )
 
-// earlierLines returns the history in the form that encodeLine gives.
-func (e *editor) earlierLines() []string {
-	if e.history == nil {
-		return nil
-	}
-	var lines []string
-	for _, line := range e.history() {
-		lines = append(lines, encodeLine(line))
-	}
-	return lines
-}
-
 // recallOlder is Up. It walks through the lines that start with what has been typed.
 func (e *editor) recallOlder() {
-	line := e.engine.document.Text
+	typed := e.engine.line.text()
 	switch {
-	case e.walking && (line == e.recalled || e.screen.appendOnly):
+	case e.walking && (typed == e.recalled || e.screen.appendOnly):
 	case e.screen.appendOnly:
-		e.engine.setHistory(e.earlierLines())
+		e.engine.setHistory(e.History)
 	default:
-		e.engine.setHistory(linesAfter(line, e.earlierLines()))
+		e.engine.setHistory(linesAfter(typed, e.History))
 	}
 	e.walking = true
 	e.engine.recall("\x1b[A")
-	e.recalled = e.engine.document.Text
+	e.recalled = e.engine.line.text()
 }
 
 func (e *editor) recallNewer() {
 	if e.walking {
 		e.engine.recall("\x1b[B")
-		e.recalled = e.engine.document.Text
+		e.recalled = e.engine.line.text()
 	}
 }
 
@@ -68,17 +56,17 @@ type lastWord struct {
 // insertLastWord inserts the last word of the previous line, as it was typed. Repeated, it goes further back.
 func (e *editor) insertLastWord() {
 	if e.previous != keyLastWord {
-		e.lastWord = lastWord{unvisited: e.earlierLines()}
+		e.lastWord = lastWord{unvisited: e.History}
 	}
-	for i, line := range slices.Backward(e.lastWord.unvisited) {
-		words, _ := syntax.Split(line) // a line with a bad escape has words too
+	for i, earlier := range slices.Backward(e.lastWord.unvisited) {
+		words, _ := syntax.Split(earlier) // a line with a bad escape has words too
 		if len(words) == 0 {
 			continue
 		}
 		last := words[len(words)-1]
-		word := line[last.Start:last.End]
-		before, after := e.engine.line()
-		e.engine.setLine(strings.TrimSuffix(before, e.lastWord.inserted)+word, after)
+		word := earlier[last.Start:last.End]
+		before := strings.TrimSuffix(e.engine.line.before, e.lastWord.inserted)
+		e.engine.setLine(line{before + word, e.engine.line.after})
 		e.lastWord = lastWord{unvisited: e.lastWord.unvisited[:i], inserted: word}
 		return
 	}

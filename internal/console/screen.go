@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"zksh/internal/crash"
 	"zksh/internal/output"
 )
@@ -35,12 +37,10 @@ const (
 // screen does all the painting. In a single write it erases the prompt area,
 // prints pending output and draws the area again.
 type screen struct {
+	look
 	out     *os.File
-	look    look
 	plain   bool
 	printed chan struct{}
-	// appendOnly is Options.AppendOnly.
-	appendOnly bool
 
 	mu      sync.Mutex
 	held    bool
@@ -64,7 +64,7 @@ type screen struct {
 
 // newScreen returns a screen that is held until resume.
 func newScreen(options Options) *screen {
-	return &screen{out: options.Out, look: newLook(options), appendOnly: options.AppendOnly, printed: make(chan struct{}, 1), held: true}
+	return &screen{out: options.Out, look: look{colored: options.Color, appendOnly: options.AppendOnly}, printed: make(chan struct{}, 1), held: true}
 }
 
 func (s *screen) write(p []byte) (int, error) {
@@ -97,9 +97,7 @@ func (s *screen) dropOldest() {
 // stopHolding adds a line that counts what was dropped. It goes last, where it stays in view.
 func (s *screen) stopHolding() {
 	if s.droppedLines > 0 {
-		if s.endsMidLine(s.pending) {
-			s.pending = append(s.pending, '\n')
-		}
+		s.endLine()
 		s.pending = fmt.Appendf(s.pending, "Dropped the oldest %s: over %d MiB of output waited for the terminal.\n",
 			output.Count(s.droppedLines, "line", "lines"), maxHeldBytes>>20)
 	}
@@ -109,7 +107,7 @@ func (s *screen) stopHolding() {
 func (s *screen) setStatus(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.plain && line != s.status {
+	if !s.plain && !s.appendOnly && line != s.status {
 		s.status = line
 		s.paintSoon()
 	}
@@ -145,10 +143,8 @@ func (s *screen) paintAfter(wait time.Duration) {
 func (s *screen) show(f frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.prompt == nil || !s.prompt.equal(f) {
-		s.prompt = &f
-		s.paint("", false)
-	}
+	s.prompt = &f
+	s.paint("", false)
 }
 
 // menuColumnHeight is that of the menu on the terminal, or 0 if it has no second column.
@@ -169,10 +165,8 @@ func (s *screen) commit(f frame) {
 		return
 	}
 	s.prompt, s.status = nil, ""
-	if s.endsMidLine(s.pending) {
-		s.pending = append(s.pending, '\n')
-	}
-	s.pending = append(s.pending, f.flat()+"\n"...)
+	s.endLine()
+	s.pending = append(s.pending, f.flat(s.look)+"\n"...)
 	s.paint("", true)
 }
 
@@ -246,9 +240,7 @@ func (s *screen) close() {
 func (s *screen) leavePromptArea() {
 	prompt, status := s.prompt, s.status
 	s.prompt, s.status = nil, ""
-	if s.endsMidLine(s.pending) {
-		s.pending = append(s.pending, '\n')
-	}
+	s.endLine()
 	s.paint(pasteModeOff, true)
 	s.prompt, s.status = prompt, status
 }
@@ -262,6 +254,10 @@ func (s *screen) paint(control string, all bool) {
 	window := windowSize(s.out)
 	area := s.drawArea(window)
 	output := s.takeOutput(all || area == nil)
+	areaIsShown := area != nil && s.drawn != nil && *area == *s.drawn
+	if areaIsShown && len(output) == 0 && (control == "" || s.plain) {
+		return
+	}
 
 	if s.appendOnly {
 		// No bracketed paste: its codes would end up in the reading program's text.
@@ -281,15 +277,12 @@ func (s *screen) paint(control string, all bool) {
 	newline := "\r\n"
 	if s.plain {
 		newline = "\n"
-		if len(output) == 0 && area != nil && s.drawn != nil && area.text == s.drawn.text {
-			return
-		}
 		if s.drawn != nil {
 			batch.WriteString(newline)
 		}
 	} else {
 		if s.drawn != nil {
-			batch.WriteString(cursorUp(s.drawn.rowsAboveCursor(window.columns)) + eraseBelow)
+			batch.WriteString(moveCursor(s.drawn.rowsAboveCursor(window.columns), up) + eraseBelow)
 		}
 		batch.WriteString(control)
 	}
@@ -312,15 +305,15 @@ func (s *screen) paint(control string, all bool) {
 func (s *screen) drawArea(window size) *drawing {
 	switch {
 	case s.prompt != nil && s.plain:
-		return &drawing{text: s.prompt.flat()}
+		return &drawing{text: s.prompt.flat(s.look)}
 	case s.prompt != nil:
 		area := s.prompt.draw(window, s.look)
 		if s.appendOnly && area.growable {
-			area.text = s.prompt.flat()
+			area.text = s.prompt.flat(s.look)
 		}
 		return &area
 	case s.status != "":
-		return &drawing{text: joinCells(clip(s.status, window.columns)) + "\r"}
+		return &drawing{text: clip(shown(output.Normal, s.status), window.columns).String() + "\r", window: window}
 	}
 	return nil
 }
@@ -342,6 +335,13 @@ func (s *screen) takeOutput(all bool) []byte {
 	return output
 }
 
+// endLine ends the last line of the output, if it is open.
+func (s *screen) endLine() {
+	if s.endsMidLine(s.pending) {
+		s.pending = append(s.pending, '\n')
+	}
+}
+
 // endsMidLine reports whether the cursor would stand after text once output is printed.
 func (s *screen) endsMidLine(output []byte) bool {
 	lastLine := bytes.LastIndexByte(output, '\n') + 1
@@ -349,5 +349,5 @@ func (s *screen) endsMidLine(output []byte) bool {
 }
 
 func hasText(output []byte) bool {
-	return len(output) > 0 && len(colorSequence().ReplaceAll(output, nil)) > 0
+	return ansi.Strip(string(output)) != ""
 }

@@ -3,6 +3,8 @@ package console
 import (
 	"strings"
 	"unicode/utf8"
+
+	"zksh/internal/output"
 )
 
 // search is the state of Ctrl-R.
@@ -15,8 +17,8 @@ type search struct {
 }
 
 func (e *editor) startSearch() {
-	if history := e.earlierLines(); len(history) > 0 {
-		e.search = &search{history: history, found: len(history)}
+	if len(e.History) > 0 {
+		e.search = &search{history: e.History, found: len(e.History)}
 	}
 }
 
@@ -26,7 +28,7 @@ func (e *editor) handleInSearch(k key) bool {
 	s := e.search
 	switch k.code {
 	case keyText:
-		s.query += encodeLine(k.text)
+		s.query += k.text
 		s.findFrom(s.found, "")
 	case keyBackspace:
 		_, length := utf8.DecodeLastRuneInString(s.query)
@@ -43,7 +45,7 @@ func (e *editor) handleInSearch(k key) bool {
 		if s.match() == "" || !strings.Contains(s.match(), s.query) {
 			return true
 		}
-		e.engine.setLine(s.match(), "")
+		e.engine.setLine(line{before: s.match()})
 		e.recalled = s.match()
 		e.walking = false
 		return false
@@ -76,5 +78,5 @@ func (s *search) frame() frame {
 	}
 	match := s.match()
 	cursor := max(0, strings.LastIndex(match, s.query))
-	return frame{prefix: title + "'" + visible(s.query) + "': ", before: match[:cursor], after: match[cursor:]}
+	return frame{prefix: shown(output.Normal, title+"'"+s.query+"': "), line: line{match[:cursor], match[cursor:]}}
 }

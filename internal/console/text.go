@@ -6,21 +6,25 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"zksh/internal/lazy"
+	"zksh/internal/output"
 )
+
+// line is the text on each side of the cursor.
+type line struct{ before, after string }
+
+func (l line) text() string { return l.before + l.after }
+func (l line) size() int    { return len(l.before) + len(l.after) }
 
 // go-prompt's buffer would turn a byte that is not UTF-8 into U+FFFD, and its
 // cursor cannot cross a newline. Such bytes are edited as private-use runes,
 // counted from placeholderBase.
 const placeholderBase = 0x10fe00
 
-var colorSequence = lazy.Regexp("\x1b\\[[0-9;:]*m")
-
 func isPlaceholder(r rune) bool {
 	return r >= placeholderBase && r <= placeholderBase+0xff
 }
 
-// encodeLine gives the form in which text is edited. decodeLine undoes it exactly.
+// encodeLine gives the form in which go-prompt holds text. decodeLine undoes it exactly.
 func encodeLine(text string) string {
 	var encoded strings.Builder
 	copied := 0
@@ -55,25 +59,26 @@ func decodeLine(encoded string) string {
 	return text.String()
 }
 
-// visible escapes the characters that a terminal would interpret or hide.
-func visible(encoded string) string {
-	if !strings.ContainsFunc(encoded, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return encoded
-	}
-	var shown strings.Builder
-	for _, r := range encoded {
+// shown escapes the characters that a terminal would interpret or hide. It uses no backslash, which could have been typed.
+func shown(style output.Style, text string) output.Line {
+	var escaped strings.Builder
+	for i, r := range text {
 		switch {
-		case r == placeholderBase+'\n':
-			shown.WriteString("^J")
-		case isPlaceholder(r):
-			fmt.Fprintf(&shown, "<%02X>", r-placeholderBase)
+		case isInvalid(text[i:]):
+			fmt.Fprintf(&escaped, "<%02X>", text[i])
 		case isControl(r):
-			shown.WriteString("^" + string(r^0x40))
+			escaped.WriteString("^" + string(r^0x40))
 		case !unicode.IsGraphic(r):
-			fmt.Fprintf(&shown, "<%U>", r)
+			fmt.Fprintf(&escaped, "<%U>", r)
 		default:
-			shown.WriteRune(r)
+			escaped.WriteRune(r)
 		}
 	}
-	return shown.String()
+	return output.Line{{Style: style, Text: escaped.String()}}
+}
+
+// isInvalid reports whether text starts with a byte that is not UTF-8.
+func isInvalid(text string) bool {
+	r, length := utf8.DecodeRuneInString(text)
+	return r == utf8.RuneError && length == 1
 }

@@ -17,10 +17,6 @@ type tty struct {
 	original atomic.Pointer[term.State]
 }
 
-func newTTY(in *os.File) *tty {
-	return &tty{fd: int(in.Fd()), source: newSource(in)}
-}
-
 func (t *tty) makeRaw() error {
 	state, err := term.MakeRaw(t.fd)
 	if err == nil {

@@ -101,7 +101,19 @@ func (s *source) read(ctx context.Context) ([]byte, error) {
 	return nil, ctx.Err()
 }
 
-// readAvailable returns what has been typed already, which may be nothing.
+// typeahead returns all that has been typed already. A hang-up shows at the next read.
+func (s *source) typeahead() []byte {
+	var all []byte
+	for {
+		input, _ := s.readAvailable()
+		if len(input) == 0 {
+			return all
+		}
+		all = append(all, input...)
+	}
+}
+
+// readAvailable never waits, and so may return nothing.
 func (s *source) readAvailable() ([]byte, error) {
 	for {
 		var ready unix.FdSet

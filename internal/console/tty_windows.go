@@ -51,7 +51,7 @@ func (s *source) read(ctx context.Context) ([]byte, error) {
 	}
 }
 
-// readAvailable finds nothing: typeahead cannot be seen without blocking.
-func (s *source) readAvailable() ([]byte, error) { return nil, nil }
+// typeahead finds nothing: it cannot be seen without blocking.
+func (s *source) typeahead() []byte { return nil }
 
 func (s *source) close() {}

@@ -19,16 +19,6 @@ const (
 // frameFilter fits a renderer's output to the raw terminal. Only the window itself changes screens.
 var frameFilter = strings.NewReplacer("\n", "\r\n", alternateScreenOn, "", alternateScreenOff, "")
 
-// keyNames are the keys, other than text, that a window passes on.
-var keyNames = map[keyCode]string{
-	keyEnter: "enter", keyTab: "tab", keyBackTab: "shift+tab", keyEscape: "esc",
-	keyUp: "up", keyDown: "down", keyLeft: "left", keyRight: "right",
-	keyHome: "home", keyEnd: "end", keyPageUp: "pgup", keyPageDown: "pgdown",
-	keyBackspace: "backspace", keyDelete: "delete",
-	keyDeleteOrEOF: "ctrl+d", keyCutToStart: "ctrl+u", keyCutArgument: "ctrl+w",
-	keySearch: "ctrl+r", keyClearScreen: "ctrl+l", keyInterrupt: "ctrl+c",
-}
-
 // Key is a key press, or a piece of a paste.
 type Key struct {
 	// Name is one character, or a name such as "up" or "ctrl+c".
@@ -85,9 +75,9 @@ func (w *Window) show(shown bool) {
 	switch {
 	case w.shown.Swap(shown) == shown:
 	case shown:
-		_, _ = w.console.options.Out.WriteString(showWindow) // a lost terminal shows as a hang-up at the next read
+		_, _ = w.console.screen.out.WriteString(showWindow) // a lost terminal shows as a hang-up at the next read
 	default:
-		_, _ = w.console.options.Out.WriteString(hideWindow)
+		_, _ = w.console.screen.out.WriteString(hideWindow)
 	}
 }
 
@@ -98,13 +88,13 @@ func (w *Window) Write(frame []byte) (int, error) {
 	if !w.shown.Load() {
 		return len(frame), nil
 	}
-	_, err := w.console.options.Out.WriteString(frameFilter.Replace(string(frame)))
+	_, err := w.console.screen.out.WriteString(frameFilter.Replace(string(frame)))
 	return len(frame), err
 }
 
 // Size returns the window's size in cells.
 func (w *Window) Size() (columns, rows int) {
-	window := windowSize(w.console.options.Out)
+	window := windowSize(w.console.screen.out)
 	return window.columns, window.rows
 }
 
@@ -129,9 +119,9 @@ func (w *Window) ReadKey(ctx context.Context) (Key, error) {
 				keys.unread(key{code: keyText, text: k.text[length:]})
 			}
 			return Key{Name: k.text[:length]}, nil
-		case keyNames[k.code] != "":
-			return Key{Name: keyNames[k.code]}, nil
-		case k.code == keyUnknown:
+		case k.code != keyUnknown:
+			return Key{Name: string(k.code)}, nil
+		default:
 			select {
 			case <-keys.arrived:
 			case <-ctx.Done():

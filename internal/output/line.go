@@ -93,15 +93,13 @@ func (s Span) withText(text string) Span {
 // Split cuts the line after at most that many cells. Its cost does not depend on the length of the rest.
 func (l Line) Split(cells int) (head, rest Line) {
 	for i, span := range l {
-		for at := 0; at < len(span.Text); {
-			cluster, width := ansi.FirstGraphemeCluster(span.Text[at:], ansi.WcWidth)
-			cells -= width
+		for at, r := range span.Text {
+			cells -= ansi.StringWidthWc(string(r))
 			if cells < 0 {
 				head = append(slices.Clone(l[:i]), span.withText(span.Text[:at]))
 				rest = append(Line{span.withText(span.Text[at:])}, l[i+1:]...)
 				return head, rest
 			}
-			at += len(cluster)
 		}
 	}
 	return l, nil
@@ -132,6 +130,15 @@ func (l Line) ClipStart(width int) Line {
 	return Line{{Style: Faint, Text: ellipsis}}.Join(rest)
 }
 
+// ClipMiddle is Clip that keeps so many cells of the start, and the end, where names in one list often differ.
+func (l Line) ClipMiddle(width, start int) Line {
+	if l.Width() <= width {
+		return l
+	}
+	head, _ := l.Split(start)
+	return head.Join(l.ClipStart(width - head.Width()))
+}
+
 // Fit clips or pads the line to exactly that width.
 func (l Line) Fit(width int) Line {
 	l = l.Clip(width)
@@ -150,7 +157,7 @@ func (l Line) Wrap(width int) []Line {
 	var rows []Line
 	for {
 		head, rest := l.Split(width)
-		if rest == nil || head.Width() == 0 {
+		if rest == nil {
 			return append(rows, l)
 		}
 		row := head.String()

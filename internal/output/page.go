@@ -28,11 +28,14 @@ const (
 	Caution
 	Bad
 	Accent
+	Grey
 )
 
-var attributes = [...]color.Attribute{
-	Faint: color.Faint, Strong: color.Bold, Good: color.FgGreen,
-	Caution: color.FgYellow, Bad: color.FgRed, Accent: color.FgCyan,
+var attributes = [...][]color.Attribute{
+	Faint: {color.Faint}, Strong: {color.Bold}, Good: {color.FgGreen},
+	Caution: {color.FgYellow}, Bad: {color.FgRed}, Accent: {color.FgCyan},
+	// The middle grey of the 256 colours shows on dark and light, also where a terminal has no faint text.
+	Grey: {38, 5, 244},
 }
 
 // Paint colours text that is already safe to show.
@@ -40,7 +43,7 @@ func (s Style) Paint(text string) string {
 	if s == Normal || text == "" {
 		return text
 	}
-	paint := color.New(attributes[s])
+	paint := color.New(attributes[s]...)
 	paint.EnableColor()
 	return paint.Sprint(text)
 }
