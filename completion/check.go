@@ -153,22 +153,18 @@ func (c *Completer) isMissing(path string, growing bool) bool {
 	}
 	parent := c.listingOf(zpath.Parent(path), true)
 	switch {
-	case parent.value.missing:
+	case parent.missing:
 		return true
-	case parent.value.listed && growing:
-		return len(parent.value.startingWith(zpath.Base(path))) == 0
-	case parent.value.listed:
-		return !parent.value.has(zpath.Base(path))
-	case growing || !parent.known():
+	case parent.listed:
+		names := parent.startingWith(zpath.Base(path))
+		return len(names) == 0 || !growing && names[0] != zpath.Base(path)
+	case growing || parent.readAt.IsZero():
 		return false
 	}
 	reader := c.env.Reader()
-	return c.known.missing.get(&c.loader, request[bool]{
-		key:     path,
-		unasked: true,
-		read: func(ctx context.Context, _ bool) bool {
-			_, err := reader.Read(ctx, znode.ReadStat, path)
-			return errors.Is(err, znode.NoNode)
-		},
-	}).value
+	missing, _ := c.known.missing.get(&c.loader, path, true, func(ctx context.Context) bool {
+		_, err := reader.Read(ctx, znode.ReadStat, path)
+		return errors.Is(err, znode.NoNode)
+	})
+	return missing
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/console"
 	"zksh/internal/history"
@@ -32,7 +33,7 @@ type knowledge struct {
 	listings cache[listing]
 	patterns cache[listing]
 	stats    cache[map[string]childStat]
-	searches cache[hits]
+	searches cache[[]string]
 	missing  cache[bool]
 	previews cache[console.Preview]
 	words    cache[[]match]
@@ -54,11 +55,11 @@ type query struct {
 
 func (q query) wholeLine() []string { return slices.Concat(q.earlier, []string{q.typed}, q.later) }
 
-// New returns a completer that calls refresh when something that it was loading has arrived.
+// New returns a completer that calls refresh, which must not block, when something that it was loading has arrived.
 func New(env *command.Env, refresh func()) *Completer {
 	return &Completer{
 		env:    env,
-		loader: loader{refresh: refresh, wanted: map[*load]bool{}, running: map[*load]context.CancelFunc{}},
+		loader: loader{refresh: refresh, wanted: map[*load]bool{}},
 	}
 }
 
@@ -66,7 +67,7 @@ func New(env *command.Env, refresh func()) *Completer {
 func (c *Completer) Forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.wanted)
+	c.moveTo("")
 	c.cancelUnwanted()
 	c.known = knowledge{}
 }
@@ -145,9 +146,9 @@ func commandWords(line string) []syntax.Word {
 
 func texts(words []syntax.Word) []string { return syntax.Statement{Words: words}.Texts() }
 
-// Words serves a system shell: it returns the texts that could stand for the last of the words,
+// Words serves a system shell: it returns the words that could stand for the last of the words,
 // unquoted, and waits for the server. A path that has children ends in a slash.
-func Words(ctx context.Context, env *command.Env, words []string) []string {
+func Words(ctx context.Context, env *command.Env, words []string) []command.Choice {
 	arrived := make(chan struct{}, 1)
 	c := New(env, func() {
 		select {
@@ -160,23 +161,22 @@ func Words(ctx context.Context, env *command.Env, words []string) []string {
 	look := func() matches {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		c.moveTo(syntax.Join(words))
 		return c.match(query{earlier: words[:last], typed: words[last]})
 	}
 	found := look()
 	for found.loading {
-		select {
-		case <-arrived:
-			found = look()
-		case <-ctx.Done():
+		if await.Signal(ctx, arrived) != nil {
 			return nil
 		}
+		found = look()
 	}
-	var offered []string
+	var offered []command.Choice
 	for _, m := range found.list {
-		offered = append(offered, m.text)
+		offered = append(offered, command.Choice{Word: m.text, About: m.detail})
 	}
 	if found.total > len(offered) {
-		offered = append(offered, found.common) // or the shell would insert what only these have in common
+		offered = append(offered, command.Choice{Word: found.common}) // or the shell would insert what only these have in common
 	}
 	return offered
 }

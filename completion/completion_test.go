@@ -109,7 +109,7 @@ func TestCandidates(t *testing.T) {
 	if common := complete(t, env, "get /日").Common.Insert; common != "" {
 		t.Errorf("common ends inside a character: %q", common)
 	}
-	if got := completion.Words(t.Context(), env, []string{"ls", "/app/a"}); !slices.Equal(got, []string{"/app/a b/"}) {
+	if got := completion.Words(t.Context(), env, []string{"ls", "/app/a"}); !slices.Equal(got, []command.Choice{{Word: "/app/a b/", About: "1 child"}}) {
 		t.Errorf("Words gave %q", got)
 	}
 	if watches := zktest.FourLetter(t, zktest.Server(t), "wchs"); !strings.Contains(watches, "Total watches:0") {

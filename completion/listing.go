@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"zksh/internal/console"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
@@ -20,8 +19,13 @@ const maxUnaskedChildren = 1000
 
 // listing is what is known of a node's children.
 type listing struct {
-	names
-	readAt time.Time
+	path string
+	// sorted has the names in the order of their bytes, which makes a search by prefix quick enough for each key.
+	sorted []string
+	names  zpath.NameList
+	// readAt is zero until the first answer. loading means that a newer one is to come.
+	readAt  time.Time
+	loading bool
 	// missing means that the node does not exist, and tooWide that only a Tab lists it.
 	// If it could not be read, all three are false.
 	listed, missing, tooWide bool
@@ -36,41 +40,20 @@ type childStat struct {
 	readable bool
 }
 
-// names holds a listing in the forms that make a search quick enough for each key.
-type names struct {
-	sorted []string
-	// natural is the order for people. folded has the same names in lower case.
-	natural, folded []string
-}
-
-func indexNames(sorted []string) names {
-	n := names{sorted: sorted, natural: slices.Clone(sorted), folded: make([]string, len(sorted))}
-	slices.SortFunc(n.natural, zpath.CompareNatural)
-	for i, name := range n.natural {
-		n.folded[i] = strings.ToLower(name)
-	}
-	return n
-}
-
-func (n names) has(name string) bool {
-	_, found := slices.BinarySearch(n.sorted, name)
-	return found
-}
-
 // startingWith returns the names with that prefix, in the order of their bytes.
-func (n names) startingWith(prefix string) []string {
-	first, _ := slices.BinarySearch(n.sorted, prefix)
-	rest := n.sorted[first:]
+func (l listing) startingWith(prefix string) []string {
+	first, _ := slices.BinarySearch(l.sorted, prefix)
+	rest := l.sorted[first:]
 	return rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i], prefix) })]
 }
 
 // firstStartingWith returns up to limit of them, in the order for people.
-func (n names) firstStartingWith(prefix string, limit int) []string {
-	if all := n.startingWith(prefix); len(all) <= limit {
+func (l listing) firstStartingWith(prefix string, limit int) []string {
+	if all := l.startingWith(prefix); len(all) <= limit {
 		return slices.SortedFunc(slices.Values(all), zpath.CompareNatural)
 	}
 	var first []string
-	for _, name := range n.natural {
+	for _, name := range l.names.Natural {
 		if len(first) == limit {
 			break
 		}
@@ -81,57 +64,35 @@ func (n names) firstStartingWith(prefix string, limit int) []string {
 	return first
 }
 
-// hits are the first names that a search found, and how many there are.
-type hits struct {
-	first []string
-	total int
+// keyFor names a question about this very listing.
+func (l listing) keyFor(names ...string) string {
+	return fmt.Sprint(l.readAt.UnixNano(), l.path, "//", strings.Join(names, "/"))
 }
 
-// containing finds the names that hold part, in any case.
-func (n names) containing(part string) hits {
-	part = strings.ToLower(part)
-	var found hits
-	for i, folded := range n.folded {
-		if !strings.Contains(folded, part) {
-			continue
-		}
-		found.total++
-		if len(found.first) < console.MaxCandidates {
-			found.first = append(found.first, n.natural[i])
-		}
-	}
-	return found
-}
-
-// search is containing, in the background where there are so many names that it would hold up a key.
-func (c *Completer) search(parent string, l listing, part string) (found hits, loading bool) {
+// search finds the names that hold part, in the background where they are so many that it would hold up a key.
+func (c *Completer) search(l listing, part string) (found []string, loading bool) {
 	if len(l.sorted) <= maxUnaskedChildren {
-		return l.containing(part), false
+		return l.names.Containing(part), false
 	}
-	known := c.known.searches.get(&c.loader, request[hits]{
-		key:     l.keyFor(parent, part),
-		unasked: true, // for its pause: typing on makes the search needless
-		read:    func(context.Context, hits) hits { return l.containing(part) },
+	const unasked = true // for its pause: typing on makes the search needless
+	return c.known.searches.get(&c.loader, l.keyFor(part), unasked, func(context.Context) []string {
+		return l.names.Containing(part)
 	})
-	return known.value, known.loading
-}
-
-// keyFor names a question about this very listing of parent.
-func (l listing) keyFor(parent string, names ...string) string {
-	return fmt.Sprint(l.readAt.UnixNano(), parent, "//", strings.Join(names, "/"))
 }
 
 // listingOf answers from what is known, and starts reading what is not.
-func (c *Completer) listingOf(path string, unasked bool) *entry[listing] {
+func (c *Completer) listingOf(path string, unasked bool) listing {
 	reader := c.env.Reader()
-	return c.known.listings.get(&c.loader, request[listing]{
-		key:     path,
-		unasked: unasked,
-		again:   !unasked && c.known.listings.peek(path).tooWide,
-		read: func(ctx context.Context, previous listing) listing {
-			return readListing(ctx, reader, path, previous, unasked)
-		},
+	previous := c.known.listings.peek(path)
+	if previous.tooWide && !unasked {
+		delete(c.known.listings.entries, path)
+	}
+	l, loading := c.known.listings.get(&c.loader, path, unasked, func(ctx context.Context) listing {
+		return readListing(ctx, reader, path, previous, unasked)
 	})
+	l.path = path
+	l.loading = loading
+	return l
 }
 
 // readListing takes a failure for no children. Running the command will explain it.
@@ -150,7 +111,7 @@ func readListing(ctx context.Context, reader znode.Reader, path string, previous
 			return l
 		case count == len(previous.sorted) && l.pzxid == previous.pzxid:
 			l.listed = true
-			l.names = previous.names
+			l.sorted, l.names = previous.sorted, previous.names
 			return l
 		case unasked && count > maxUnaskedChildren:
 			l.tooWide = true
@@ -158,7 +119,7 @@ func readListing(ctx context.Context, reader znode.Reader, path string, previous
 		}
 	}
 	node, err := reader.Read(ctx, znode.ReadChildren, path)
-	l.names = indexNames(node.Children)
+	l.sorted, l.names = node.Children, zpath.IndexNames(node.Children)
 	l.pzxid = node.Stat.Pzxid
 	l.listed = err == nil
 	l.missing = errors.Is(err, znode.NoNode)
@@ -166,7 +127,7 @@ func readListing(ctx context.Context, reader znode.Reader, path string, previous
 }
 
 // loadStats reads the stats that a listing lacks of these children, and reports whether they are still to come.
-func (c *Completer) loadStats(parent string, l listing, children []string) (loading bool) {
+func (c *Completer) loadStats(l listing, children []string) (loading bool) {
 	// More than these wait for a pause, since typing in a menu changes them with each key.
 	const few = 32
 	var lacking []string
@@ -179,15 +140,11 @@ func (c *Completer) loadStats(parent string, l listing, children []string) (load
 		return false
 	}
 	reader := c.env.Reader()
-	batch := c.known.stats.get(&c.loader, request[map[string]childStat]{
-		key:     l.keyFor(parent, lacking...),
-		unasked: len(lacking) > few,
-		read: func(ctx context.Context, _ map[string]childStat) map[string]childStat {
-			return readStats(ctx, reader, parent, lacking)
-		},
+	stats, loading := c.known.stats.get(&c.loader, l.keyFor(lacking...), len(lacking) > few, func(ctx context.Context) map[string]childStat {
+		return readStats(ctx, reader, l.path, lacking)
 	})
-	maps.Copy(l.stats, batch.value)
-	return batch.loading
+	maps.Copy(l.stats, stats)
+	return loading
 }
 
 func readStats(ctx context.Context, reader znode.Reader, parent string, children []string) map[string]childStat {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 )
 
@@ -19,80 +20,57 @@ const (
 
 // loader reads in the background for the line as it is now, and cancels the reads for earlier ones.
 type loader struct {
+	// refresh must not block.
 	refresh func()
 
 	// mu also guards all that the loads store.
 	mu   sync.Mutex
 	line string
-	// wanted are the loads that this line has asked for.
-	wanted  map[*load]bool
-	running map[*load]context.CancelFunc
+	// wanted is true for the loads that this line has asked for, and false for those of earlier lines.
+	wanted map[*load]bool
 }
 
 // load is the state of one thing that is read.
 type load struct {
-	loading bool
+	// cancel is set while it is being read.
+	cancel context.CancelFunc
 	// arrived is zero until the first answer.
 	arrived time.Time
 }
 
-func (l *load) known() bool { return !l.arrived.IsZero() }
-func (l *load) stale() bool { return !l.loading && time.Since(l.arrived) > freshFor }
+func (l *load) stale() bool { return l.cancel == nil && time.Since(l.arrived) > freshFor }
 
 func (l *loader) moveTo(line string) {
 	if line != l.line {
 		l.line = line
-		clear(l.wanted)
+		for earlier := range l.wanted {
+			l.wanted[earlier] = false
+		}
 	}
 }
 
 func (l *loader) cancelUnwanted() {
-	for running, cancel := range l.running {
-		if !l.wanted[running] {
-			cancel()
-			running.loading = false
-			delete(l.running, running)
+	for state, wanted := range l.wanted {
+		if wanted {
+			continue
 		}
+		if state.cancel != nil {
+			state.cancel()
+			state.cancel = nil
+		}
+		delete(l.wanted, state)
 	}
 }
 
-// start runs read in the background, and then the function that it returns under the lock.
-func (l *loader) start(state *load, delay time.Duration, read func(context.Context) (store func())) {
-	ctx, cancel := context.WithCancel(context.Background())
-	state.loading = true
-	l.running[state] = cancel
-	crash.Go(func() {
-		defer cancel()
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return
-		}
-		limited, stop := context.WithTimeout(ctx, loadTimeout)
-		defer stop()
-		if l.finish(ctx, state, read(limited)) {
-			l.refresh()
-		}
-	})
-}
-
-func (l *loader) finish(ctx context.Context, state *load, store func()) (stored bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if ctx.Err() != nil {
-		return false
-	}
-	store()
-	delete(l.running, state)
-	state.loading = false
-	state.arrived = time.Now()
+func (l *loader) finish(state *load) {
+	*state = load{arrived: time.Now()}
 	// On a slow link, a Tab's first answer must not go stale while it waits for its last.
-	for other := range l.wanted {
-		if other.known() {
+	for other, wanted := range l.wanted {
+		if wanted && !other.arrived.IsZero() {
 			other.arrived = state.arrived
 		}
 	}
-	return true
+	l.refresh()
 }
 
 // cache holds the answers of one kind, by what was asked.
@@ -103,44 +81,44 @@ type entry[V any] struct {
 	value V
 }
 
-// request is one thing to read.
-type request[V any] struct {
-	key string
-	// unasked marks a read that no Tab asked for. It pauses first, and is not repeated until the line changes.
-	unasked bool
-	// again has it read although the answer is fresh.
-	again bool
-	// read runs without the lock. It is given the answer before, if any.
-	read func(ctx context.Context, previous V) V
+// get returns what is known. If that is nothing or stale, it starts read, which runs without the lock.
+// unasked marks a read that no Tab asked for. It pauses first, and is not repeated until the line changes.
+func (c *cache[V]) get(l *loader, key string, unasked bool, read func(context.Context) V) (value V, loading bool) {
+	if c.entries == nil {
+		c.entries = map[string]*entry[V]{}
+	}
+	if c.entries[key] == nil {
+		maps.DeleteFunc(c.entries, func(_ string, old *entry[V]) bool { return old.stale() && !l.wanted[&old.load] })
+		c.entries[key] = &entry[V]{}
+	}
+	e := c.entries[key]
+	isRepeat := unasked && l.wanted[&e.load]
+	l.wanted[&e.load] = true
+	if e.stale() && !isRepeat {
+		e.start(l, unasked, read)
+	}
+	return e.value, e.cancel != nil
 }
 
-// get returns what is known, and starts the read if that is nothing or stale.
-func (c *cache[V]) get(l *loader, r request[V]) *entry[V] {
-	e := c.entries[r.key]
-	if e == nil {
-		maps.DeleteFunc(c.entries, func(_ string, old *entry[V]) bool { return old.stale() && !l.wanted[&old.load] })
-		if c.entries == nil {
-			c.entries = map[string]*entry[V]{}
+func (e *entry[V]) start(l *loader, unasked bool, read func(context.Context) V) {
+	ctx, cancel := context.WithCancel(context.Background())
+	e.cancel = cancel
+	crash.Go(func() {
+		defer cancel()
+		if unasked && await.Sleep(ctx, pause) != nil {
+			return
 		}
-		e = &entry[V]{}
-		c.entries[r.key] = e
-	}
-	isRepeat := r.unasked && l.wanted[&e.load]
-	l.wanted[&e.load] = true
-	isDue := e.stale() && !isRepeat || r.again && !e.loading
-	if !isDue {
-		return e
-	}
-	var delay time.Duration
-	if r.unasked {
-		delay = pause
-	}
-	previous := e.value
-	l.start(&e.load, delay, func(ctx context.Context) func() {
-		value := r.read(ctx, previous)
-		return func() { e.value = value }
+		limited, stop := context.WithTimeout(ctx, loadTimeout)
+		defer stop()
+		value := read(limited)
+
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if ctx.Err() == nil {
+			e.value = value
+			l.finish(&e.load)
+		}
 	})
-	return e
 }
 
 // peek returns what is known, and starts nothing.

@@ -10,14 +10,14 @@ func TestAReadIsCancelledWhenTheLineMovesOn(t *testing.T) {
 	l := &New(nil, func() { arrived <- struct{}{} }).loader
 	var answers cache[string]
 	started, cancelled := make(chan struct{}), make(chan struct{})
-	ask := func(line string, read func(context.Context, string) string) {
+	ask := func(line string, read func(context.Context) string) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.moveTo(line)
-		answers.get(l, request[string]{key: line, unasked: true, read: read})
+		answers.get(l, line, true, read)
 		l.cancelUnwanted()
 	}
-	ask("old", func(ctx context.Context, _ string) string {
+	ask("old", func(ctx context.Context) string {
 		close(started)
 		<-ctx.Done()
 		if ctx.Err() == context.Canceled {
@@ -26,7 +26,7 @@ func TestAReadIsCancelledWhenTheLineMovesOn(t *testing.T) {
 		return "late"
 	})
 	<-started
-	ask("new", func(context.Context, string) string {
+	ask("new", func(context.Context) string {
 		<-cancelled
 		return "wanted"
 	})

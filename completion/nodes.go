@@ -58,14 +58,10 @@ func (c *Completer) matchNodes(q query) matches {
 // matchChildren offers the names that start with stem, or else those that hold it.
 func (c *Completer) matchChildren(q query, folders []folder, stem string) matches {
 	var found matches
-	listings := make([]listing, len(folders))
-	for i, f := range folders {
-		known := c.listingOf(f.path, q.unasked)
-		listings[i] = known.value
-		found.loading = found.loading || known.loading
-	}
-	for i, f := range folders {
-		all := listings[i].startingWith(stem)
+	for _, f := range folders {
+		l := c.listingOf(f.path, q.unasked)
+		found.loading = found.loading || l.loading
+		all := l.startingWith(stem)
 		if len(all) == 0 {
 			continue
 		}
@@ -73,32 +69,33 @@ func (c *Completer) matchChildren(q query, folders []folder, stem string) matche
 		if len(folders) == 1 {
 			found.common = f.spell(commonPrefix(all[0], all[len(all)-1]))
 		}
-		room := console.MaxCandidates - len(found.list)
 		switch {
 		case q.unasked: // only a sole match is of use
 			found.list = []match{{text: f.spell(all[0])}}
 		case q.forPeople:
-			c.addChildren(&found, f, listings[i], listings[i].firstStartingWith(stem, room))
+			c.addChildren(&found, f, l, l.firstStartingWith(stem, console.MaxCandidates))
 		default:
-			c.addChildren(&found, f, listings[i], all[:min(len(all), room)])
+			c.addChildren(&found, f, l, all)
 		}
 	}
 	if found.total > 0 || !q.loose {
 		return found
 	}
-	for i, f := range folders {
-		inside, loading := c.search(f.path, listings[i], stem)
-		found.total += inside.total
+	for _, f := range folders {
+		l := c.listingOf(f.path, q.unasked)
+		inside, loading := c.search(l, stem)
+		found.total += len(inside)
 		found.loading = found.loading || loading
-		room := console.MaxCandidates - len(found.list)
-		c.addChildren(&found, f, listings[i], inside.first[:min(len(inside.first), room)])
+		c.addChildren(&found, f, l, inside)
 	}
 	return found
 }
 
+// addChildren adds as many as the list has room for.
 func (c *Completer) addChildren(found *matches, f folder, l listing, children []string) {
+	children = children[:min(len(children), console.MaxCandidates-len(found.list))]
 	// While the listing is read again, its stats would be out of date on arrival.
-	if !c.known.listings.entries[f.path].loading && c.loadStats(f.path, l, children) {
+	if !l.loading && c.loadStats(l, children) {
 		found.loading = true
 	}
 	for _, name := range children {
@@ -151,14 +148,14 @@ func (c *Completer) namesFor(f folder, short string) (names []string, loading bo
 	if short == "." || short == ".." {
 		return []string{short}, false
 	}
-	known := c.listingOf(f.path, false)
-	names = known.value.firstStartingWith(short, maxExpansions+1)
+	l := c.listingOf(f.path, false)
+	names = l.firstStartingWith(short, maxExpansions+1)
 	if len(names) == 0 {
-		inside, searching := c.search(f.path, known.value, short)
-		return inside.first, known.loading || searching
+		inside, searching := c.search(l, short)
+		return inside[:min(len(inside), maxExpansions+1)], l.loading || searching
 	}
 	if len(names) > maxExpansions && slices.Contains(names, short) {
 		names = []string{short}
 	}
-	return names, known.loading
+	return names, l.loading
 }

@@ -28,17 +28,16 @@ func (c *Completer) matchPattern(typed string) matches {
 	}
 	pattern := zpath.Child(parents, last)
 	reader := c.env.Reader()
-	known := c.known.patterns.get(&c.loader, request[listing]{
-		key:  pattern,
-		read: func(ctx context.Context, _ listing) listing { return listPattern(ctx, reader, pattern) },
+	l, loading := c.known.patterns.get(&c.loader, pattern, false, func(ctx context.Context) listing {
+		return listPattern(ctx, reader, pattern)
 	})
-	all := known.value.startingWith(stem)
-	found := matches{total: len(all), loading: known.loading}
+	all := l.startingWith(stem)
+	found := matches{total: len(all), loading: loading}
 	if len(all) == 0 {
 		return found
 	}
-	for _, name := range known.value.firstStartingWith(stem, console.MaxCandidates) {
-		m := c.childMatch(name, known.value.statOf(name))
+	for _, name := range l.firstStartingWith(stem, console.MaxCandidates) {
+		m := c.childMatch(name, l.statOf(name))
 		m.text = directory + zpath.EscapePattern(m.text)
 		found.list = append(found.list, m)
 	}
@@ -59,19 +58,17 @@ func listPattern(ctx context.Context, reader znode.Reader, text string) listing 
 	job := tree.Job{Reader: reader, Problem: func(error) {}, Progress: func(string, int) {}}
 	paths, _ := job.Glob(ctx, pattern) // a failure offers nothing; running the command will explain it
 	stats := map[string]childStat{}
-	var reads []znode.Read
 	for _, path := range paths {
 		stats[zpath.Base(path)] = childStat{}
-		if len(reads) < console.MaxCandidates {
-			reads = append(reads, znode.Read{Kind: znode.ReadStat, Path: path})
-		}
 	}
+	reads := znode.ReadsOf(znode.ReadStat, paths[:min(len(paths), console.MaxCandidates)])
 	_ = reader.ReadEach(ctx, reads, func(i int, node znode.Node, _ error) error {
-		name := zpath.Base(reads[i].Path)
+		name := zpath.Base(paths[i])
 		sum := stats[name]
 		sum.NumChildren += node.Stat.NumChildren
 		stats[name] = sum
 		return nil
 	})
-	return listing{names: indexNames(slices.Sorted(maps.Keys(stats))), stats: stats}
+	sorted := slices.Sorted(maps.Keys(stats))
+	return listing{sorted: sorted, names: zpath.IndexNames(sorted), stats: stats}
 }

@@ -1,6 +1,7 @@
 package completion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,17 +36,11 @@ func (c *Completer) preview(m match) console.Preview {
 	if m.stat.DataLength > maxPreviewBytes {
 		return console.Preview{Title: title, Text: "(too large for a preview)"}
 	}
-	known := c.known.previews.get(&c.loader, request[console.Preview]{
-		key:     m.path,
-		unasked: true,
-		read: func(ctx context.Context, _ console.Preview) console.Preview {
-			return readPreview(ctx, reader, m.path)
-		},
+	preview, _ := c.known.previews.get(&c.loader, m.path, true, func(ctx context.Context) console.Preview {
+		return readPreview(ctx, reader, m.path)
 	})
-	if known.value.Title == "" {
-		return console.Preview{Title: title, Text: known.value.Text}
-	}
-	return known.value
+	preview.Title = cmp.Or(preview.Title, title)
+	return preview
 }
 
 func readPreview(ctx context.Context, reader znode.Reader, path string) console.Preview {

@@ -74,11 +74,7 @@ func (c *Completer) lookUp(q query, key string, read func(context.Context) []mat
 	if q.unasked {
 		return c.known.words.peek(key), false
 	}
-	known := c.known.words.get(&c.loader, request[[]match]{
-		key:  key,
-		read: func(ctx context.Context, _ []match) []match { return read(ctx) },
-	})
-	return known.value, known.loading
+	return c.known.words.get(&c.loader, key, false, read)
 }
 
 // matchKeys offers one level of the JSON value at the line's path.

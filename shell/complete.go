@@ -18,28 +18,25 @@ import (
 // completionTimeout is how long a system shell's Tab may wait for the server.
 const completionTimeout = 2 * time.Second
 
-// offer is a completion candidate for a system shell, unquoted, with its description.
-type offer struct{ word, about string }
-
 // completeWords serves zsh and fish, which split and quote for themselves.
 func (s *shell) completeWords(words []string) []string {
 	var lines []string
 	for _, o := range s.offers(words) {
-		lines = append(lines, strings.TrimSuffix(o.word+"\t"+o.about, "\t"))
+		lines = append(lines, strings.TrimSuffix(o.Word+"\t"+value.Escape(o.About), "\t"))
 	}
 	return lines
 }
 
 // offers returns the candidates for the last of the words after the program's name.
-func (s *shell) offers(words []string) []offer {
+func (s *shell) offers(words []string) []command.Choice {
 	defer time.AfterFunc(completionTimeout, func() { s.end(nil) }).Stop()
 	last := len(words) - 1
 	found := s.offersAfter(words[:last], words[last])
 	// A name with control characters could be read as several lines, or act on the terminal.
-	return slices.DeleteFunc(found, func(o offer) bool { return value.Escape(o.word) != o.word })
+	return slices.DeleteFunc(found, func(o command.Choice) bool { return value.Escape(o.Word) != o.Word })
 }
 
-func (s *shell) offersAfter(earlier []string, typed string) []offer {
+func (s *shell) offersAfter(earlier []string, typed string) []command.Choice {
 	// The system shell has yet to expand an option such as -server "$ZK".
 	expanded := make([]string, len(earlier))
 	for i, word := range earlier {
@@ -86,29 +83,13 @@ func (s *shell) openSilently() error {
 	return s.openFirst()
 }
 
-func (s *shell) offersFrom(table *command.Table, words []string) []offer {
+func (s *shell) offersFrom(table *command.Table, words []string) []command.Choice {
 	s.env.Table = table
-	var found []offer
-	for _, word := range completion.Words(s.alive, s.env, words) {
-		found = append(found, offer{word, describeWord(table, words, word)})
-	}
-	return found
-}
-
-func describeWord(table *command.Table, words []string, word string) string {
-	if len(words) == 1 {
-		return table.Find(word).Summary
-	}
-	for _, flag := range table.Find(words[0]).AllFlags() {
-		if slices.Contains(flag.Spellings(), word) {
-			return flag.Help
-		}
-	}
-	return ""
+	return completion.Words(s.alive, s.env, words)
 }
 
 // offerValues completes a word as if it were the one argument of a command.
-func (s *shell) offerValues(kind command.Value, typed string) []offer {
+func (s *shell) offerValues(kind command.Value, typed string) []command.Choice {
 	holder := &command.Command{Name: "value", Args: []command.Arg{{Value: kind}}}
 	return s.offersFrom(command.NewTable([]*command.Command{holder}), []string{holder.Name, "--", typed})
 }
@@ -138,14 +119,14 @@ func (s *shell) valueOf(option *flag.Flag) command.Value {
 	return command.Value{}
 }
 
-func offerOptions(typed string) []offer {
-	var found []offer
+func offerOptions(typed string) []command.Choice {
+	var found []command.Choice
 	add := func(name, help string) {
 		if strings.HasPrefix(typed, "--") {
 			name = "--" + strings.TrimLeft(name, "-")
 		}
 		if strings.HasPrefix(name, typed) {
-			found = append(found, offer{name, help})
+			found = append(found, command.Choice{Word: name, About: help})
 		}
 	}
 	new(options).flags().VisitAll(func(f *flag.Flag) {

@@ -15,7 +15,7 @@ func (s *shell) completeForBash(line, replaced string) []string {
 	if len(words) < 2 {
 		return nil
 	}
-	var found []offer
+	var found []command.Choice
 	if previous := words[len(words)-2]; strings.HasSuffix(previous, ">") || previous == "<" {
 		found = s.offerValues(command.Value{Kind: command.File}, words[len(words)-1])
 	} else {
@@ -23,7 +23,7 @@ func (s *shell) completeForBash(line, replaced string) []string {
 	}
 	var replies []string
 	for _, o := range found {
-		rest, fits := strings.CutPrefix(o.word, before[len(before)-1])
+		rest, fits := strings.CutPrefix(o.Word, before[len(before)-1])
 		if !fits {
 			continue
 		}
