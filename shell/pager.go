@@ -14,7 +14,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/mattn/go-runewidth"
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"zksh/commands"
@@ -128,16 +128,14 @@ func (p *pager) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-var colorCode = lazy.Regexp("\x1b\\[[0-9;]*m")
-
 // fits counts the rows that data takes, and leaves one for the prompt.
 func (p *pager) fits(data []byte) bool {
 	const maxBytesPerCell = 16
 	if len(data) > maxBytesPerCell*p.width*p.rowsLeft {
 		return false
 	}
-	for line := range bytes.Lines(colorCode().ReplaceAll(data, nil)) {
-		p.rowsLeft -= max((runewidth.StringWidth(string(line))+p.width-1)/p.width, 1)
+	for line := range bytes.Lines(data) {
+		p.rowsLeft -= max((ansi.StringWidthWc(string(line))+p.width-1)/p.width, 1)
 	}
 	return p.rowsLeft > 0
 }

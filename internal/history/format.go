@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -71,21 +70,14 @@ func checkHeader(file io.ReaderAt) (oldVersionAt int64, err error) {
 	return 0, nil
 }
 
-// readEntries skips other lines: the header, which two shells starting
+// parseEntries skips other lines: the header, which two shells starting
 // together may both write, and whatever a full disk cut short.
-func readEntries(file io.Reader) ([]Entry, error) {
+func parseEntries(text string) []Entry {
 	var entries []Entry
-	in := bufio.NewReader(file)
-	for {
-		line, err := in.ReadString('\n')
+	for line := range strings.Lines(text) {
 		if entry, ok := parseEntry(strings.TrimSpace(line)); ok {
 			entries = append(entries, entry)
 		}
-		if err == io.EOF {
-			return entries, nil
-		}
-		if err != nil {
-			return nil, err
-		}
 	}
+	return entries
 }

@@ -4,10 +4,10 @@ package history
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 )
 
 const (
@@ -31,10 +31,8 @@ func StatePath(name string) (string, error) {
 	return filepath.Join(state, "zksh", name), nil
 }
 
-// File is a history. It is safe for concurrent use. The zero value keeps its
-// entries in memory only.
+// File is a history. The zero value keeps its entries in memory only.
 type File struct {
-	mu      sync.Mutex
 	path    string // empty if nothing is to be saved
 	entries []Entry
 }
@@ -56,17 +54,12 @@ func Load(path string) (*File, error) {
 }
 
 // Entries returns the entries, oldest first. They must not be changed.
-func (f *File) Entries() []Entry {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Clip(f.entries)
-}
+func (f *File) Entries() []Entry { return slices.Clip(f.entries) }
 
 // Lines returns the entries' lines, oldest first.
 func (f *File) Lines() []string {
-	entries := f.Entries()
-	lines := make([]string, len(entries))
-	for i, entry := range entries {
+	lines := make([]string, len(f.entries))
+	for i, entry := range f.entries {
 		lines[i] = entry.Line
 	}
 	return lines
@@ -75,8 +68,6 @@ func (f *File) Lines() []string {
 // Add records entry, unless it is empty or repeats the last one, and saves it
 // at once. One that is very long, or cannot be saved, is still kept in memory.
 func (f *File) Add(entry Entry) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if entry.Line == "" || len(f.entries) > 0 && entry.repeats(f.entries[len(f.entries)-1]) {
 		return nil
 	}
@@ -146,8 +137,8 @@ func read(path string) (entries []Entry, size int64, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	entries, err = readEntries(file)
-	return entries, size, errors.Join(err, file.Close())
+	text, err := io.ReadAll(file)
+	return parseEntries(string(text)), size, errors.Join(err, file.Close())
 }
 
 // save opens the file each time, since another shell may have replaced it, and

@@ -212,9 +212,9 @@ func TestAnyBytesSurvive(t *testing.T) {
 func FuzzEntryAfterDamage(f *testing.F) {
 	f.Add("\"cut sho", "set /a 'b\nc'")
 	f.Fuzz(func(t *testing.T, damage, entry string) {
-		entries, err := readEntries(strings.NewReader(string(appendEntry([]byte(damage+"\n"), Entry{Line: entry, Time: time.Now(), Ensemble: damage}))))
-		if err != nil || len(entries) == 0 || entries[len(entries)-1].Line != entry {
-			t.Fatalf("got %v, %v", entries, err)
+		entries := parseEntries(string(appendEntry([]byte(damage+"\n"), Entry{Line: entry, Time: time.Now(), Ensemble: damage})))
+		if len(entries) == 0 || entries[len(entries)-1].Line != entry {
+			t.Fatalf("got %v", entries)
 		}
 	})
 }
