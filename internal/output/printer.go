@@ -55,9 +55,9 @@ func (s Stream) print(page *Page) error {
 	return err
 }
 
-// Lines returns a record as a terminal of that width would show it. Ages count back from now, or from the present if that is zero.
-func Lines(record Record, width int, now time.Time) []Line {
-	page := &Page{Terminal: true, Width: width, escape: true, color: true, now: now, keepSpans: true}
+// Lines returns a record as a terminal of that width would show it.
+func Lines(record Record, width int) []Line {
+	page := &Page{Terminal: true, Width: width, escape: true, color: true, keepSpans: true}
 	record.Render(page)
 	return page.lines()
 }

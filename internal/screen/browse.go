@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"zksh/internal/command"
 	"zksh/internal/output"
 	"zksh/internal/znode"
@@ -82,19 +80,13 @@ func (b *browser) keys() []binding {
 	return append(keys, binding{"p", "prompt", "go to the prompt, with this node as the working directory"})
 }
 
-func (b *browser) update(msg tea.Msg) {
-	key, isKey := msg.(keyPress)
-	if !isKey {
-		return
-	}
-	if rows, moves := b.distance(key); moves && b.zoomed {
-		b.details.scroll += rows
-		return
-	} else if moves {
+func (b *browser) press(key keyPress) {
+	if rows := b.distance(key); rows != 0 {
 		b.move(rows)
 		return
 	}
-	switch n := b.tree.node(b.tree.selected); key {
+	n := b.tree.node(b.tree.selected)
+	switch key {
 	case "right", "l":
 		if n.open && len(n.shown) > 0 {
 			b.tree.move(1)
@@ -132,28 +124,30 @@ func (b *browser) update(msg tea.Msg) {
 	}
 }
 
-// distance gives the rows that a key moves by.
-func (b *browser) distance(key keyPress) (rows int, moves bool) {
+// distance gives the rows that a key moves by, or 0.
+func (b *browser) distance(key keyPress) int {
 	const far = 1 << 30
 	switch key {
 	case "down", "j":
-		rows = 1
+		return 1
 	case "up", "k":
-		rows = -1
+		return -1
 	case "pgdown", "ctrl+d":
-		rows = b.page
+		return b.page
 	case "pgup", "ctrl+u":
-		rows = -b.page
+		return -b.page
 	case "end", "G":
-		rows = far
+		return far
 	case "home", "g":
-		rows = -far
+		return -far
 	}
-	return rows, rows != 0
+	return 0
 }
 
 func (b *browser) move(rows int) {
 	switch {
+	case b.zoomed:
+		b.details.scroll += rows
 	case rows > b.page:
 		b.tree.selected, b.tree.selectedRow = b.tree.lastRow(b.tree.root), b.page
 	case rows < -b.page:
@@ -224,7 +218,8 @@ func (b *browser) shortPath(path string) string {
 func (b *browser) askPath() {
 	from, s := b.tree.selected, b.source
 	b.frame.ask(&input{label: "Go to: ", done: func(typed string, accepted bool) {
-		if typed = strings.TrimSpace(typed); !accepted || typed == "" {
+		typed = strings.TrimSpace(typed)
+		if !accepted || typed == "" {
 			return
 		}
 		b.frame.goWork(func(context.Context) {

@@ -162,7 +162,8 @@ func layOut(ctx context.Context, in layoutInput) (layout valueLayout) {
 		view := value.Describe(in.content.Data)
 		layout.steps = view.Steps
 		for spans := range output.ValueLines(view) {
-			if layout.value = appendWrapped(layout.value, spans.WithoutTabs(), in.width); len(layout.value) > maxValueRows || ctx.Err() != nil {
+			layout.value = appendWrapped(layout.value, spans.WithoutTabs(), in.width)
+			if len(layout.value) > maxValueRows || ctx.Err() != nil {
 				break
 			}
 		}
@@ -181,7 +182,8 @@ func appendWrapped(rows []line, l line, width int) []line {
 		return rows
 	}
 	l, _ = l.Split(width * (maxValueRows + 1 - len(rows)) * 2)
-	if rows = append(rows, wrapIndented(l, width)...); len(rows) > maxValueRows {
+	rows = append(rows, wrapIndented(l, width)...)
+	if len(rows) > maxValueRows {
 		rows = append(rows[:maxValueRows], text(output.Caution, "… too long; get prints all of it"))
 	}
 	return rows
@@ -206,16 +208,6 @@ func (c *nodeChange) lines() []line {
 	return lines
 }
 
-func (s namesSample) lines(style output.Style, sign string) (lines []line) {
-	for _, name := range s.first {
-		lines = append(lines, text(style, sign+name))
-	}
-	if more := s.count - len(s.first); more > 0 {
-		lines = append(lines, text(style, sign+"and "+output.Count(more, "other", "others")))
-	}
-	return lines
-}
-
 // wrapIndented is wrap that indents the later rows of an indented line a little further.
 func wrapIndented(l line, width int) []line {
 	head, rest := l.Split(width)
@@ -230,7 +222,8 @@ func wrapIndented(l line, width int) []line {
 	}
 	rows := body.Wrap(width - indent)
 	for i := range rows {
-		rows[i], margin = margin.Join(rows[i]), output.Spaces(indent)
+		rows[i] = margin.Join(rows[i])
+		margin = output.Spaces(indent)
 	}
 	return rows
 }

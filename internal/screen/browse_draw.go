@@ -152,20 +152,12 @@ func (b *browser) drawRow(path string, indent, width int) line {
 		cursor = ">"
 	}
 	row := text(output.Normal, cursor).Add(style, mark).Join(output.Spaces(indent)).Add(output.Faint, fold)
-	row = spread(row.Join(clipMiddle(text(style, name), width-row.Width()-note.Width()-2)), note, width-1).Join(output.Spaces(1))
+	room := width - row.Width() - note.Width() - 2
+	row = spread(row.Join(text(style, name).ClipMiddle(room, (room-1)/3)), note, width-1).Join(output.Spaces(1))
 	if path == b.tree.selected {
 		return row.Restyled(style).Reversed()
 	}
 	return row
-}
-
-// clipMiddle keeps both ends of a name, since siblings often differ only in a number at the end.
-func clipMiddle(l line, width int) line {
-	if l.Width() <= width || width < 3 {
-		return l.Clip(width)
-	}
-	head, _ := l.Split((width - 1) / 3)
-	return head.Join(l.ClipStart(width - head.Width()))
 }
 
 // drawDetails shows the rows from the scroll position on.
@@ -251,8 +243,10 @@ func (b *browser) drawStat(n *treeNode, width int) []line {
 	case !b.details.acl.ready:
 		field("ACL", nil)
 	}
-	for i, entry := range b.details.acl.result.ACL {
-		field([]string{"ACL", ""}[min(i, 1)], text(output.Normal, acl.Format([]znode.ACL{entry})))
+	label := "ACL"
+	for _, entry := range b.details.acl.result.ACL {
+		field(label, text(output.Normal, acl.Format([]znode.ACL{entry})))
+		label = ""
 	}
 	return rows
 }

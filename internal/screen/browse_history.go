@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"zksh/internal/acl"
+	"zksh/internal/await"
 	"zksh/internal/datadir"
 	"zksh/internal/output"
 	"zksh/internal/znode"
@@ -18,7 +19,7 @@ type nodeHistory struct {
 
 // readHistory waits a little first, since it scans the logs and the selection may only be passing.
 func readHistory(ctx context.Context, files *datadir.Reader, path string) (history nodeHistory) {
-	if pause(ctx, settleDelay) {
+	if await.Sleep(ctx, settleDelay) == nil {
 		history.History, history.err = files.History(ctx, path)
 	}
 	return history

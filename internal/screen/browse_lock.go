@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/lock"
 	"zksh/internal/output"
 	"zksh/internal/syntax"
@@ -51,7 +52,7 @@ func (d *details) updateQueue(s *source, path string) {
 	servers := s.frame.call.LockServers()
 	d.diagnosis.update(s, s.lastPoll.Truncate(diagnosisInterval), func(ctx context.Context, _ time.Time) lock.Diagnosis {
 		if servers != nil {
-			pause(ctx, 500*time.Millisecond) // so that moving across many locks asks nothing
+			_ = await.Sleep(ctx, 500*time.Millisecond) // so that moving across many locks asks nothing
 		}
 		diagnosis, _ := lock.Explain(ctx, reader, servers, queue, "") // the queue's own read reports a failure
 		return diagnosis
@@ -59,7 +60,7 @@ func (d *details) updateQueue(s *source, path string) {
 }
 
 func (in queueInput) read(ctx context.Context, reader znode.Reader, path string) (answer queueAnswer) {
-	names := in.list.names
+	names := in.list.Natural
 	switch {
 	case len(names) > maxUnopenedList:
 		answer.tooLong = slices.ContainsFunc(names[:maxUnopenedList], lock.IsContender)

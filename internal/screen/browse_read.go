@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/watch"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
@@ -144,16 +145,17 @@ func (s *source) poll() {
 			reads = append(reads, znode.Read{Kind: znode.ReadStat, Path: path})
 		}
 	}
-	if s.polling = len(reads) > 0; !s.polling {
+	if len(reads) == 0 {
 		return
 	}
+	s.polling = true
 	s.frame.goWork(func(context.Context) {
 		answers := make([]content, 0, len(reads))
 		if err := s.reader.ReadEach(s.ctx, reads, func(_ int, node znode.Node, err error) error {
 			answers = append(answers, content{node, err})
 			return nil
 		}); err != nil {
-			pause(s.ctx, pollInterval)
+			_ = await.Sleep(s.ctx, pollInterval) // before it is tried again
 		}
 		s.deliver(s.ctx, func() {
 			s.polling = false
@@ -183,7 +185,7 @@ func (s *source) follow(followed subject, delay time.Duration) {
 	s.following[followed] = stop
 	s.frame.goWork(func(context.Context) {
 		var list *childList
-		for pause(ctx, delay) {
+		for await.Sleep(ctx, delay) == nil {
 			asked := time.Now()
 			answer, trigger := s.read(ctx, followed)
 			switch {
@@ -246,17 +248,6 @@ func rereadTime(node znode.Node) time.Duration {
 	return max(rereadInterval, time.Duration(size)*time.Second/rereadBytesPerSecond)
 }
 
-// pause reports false if ctx has ended.
-func pause(ctx context.Context, delay time.Duration) bool {
-	if delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
-}
-
 // tellsStat reports whether a read gave the node's stat, or showed that it has none.
 func (c content) tellsStat() bool { return c.err == nil || errors.Is(c.err, znode.NoNode) }
 
@@ -272,10 +263,10 @@ func (s *source) deliverContent(ctx context.Context, path string, answer content
 
 // deliverList does the work that grows with the list here, off the event loop.
 func (s *source) deliverList(ctx context.Context, path string, before *childList, answer content, asked time.Time) *childList {
-	list := newChildList(answer.Children, answer.err)
+	list := &childList{zpath.IndexNames(answer.Children), answer.err}
 	var change *nodeChange
 	if before != nil && before.err == nil && list.err == nil {
-		change = compareLists(before.names, list.names, time.Now())
+		change = compareLists(before.Natural, list.Natural)
 	}
 	s.deliver(ctx, func() {
 		n := s.tree.node(path)
@@ -289,7 +280,7 @@ func (s *source) deliverList(ctx context.Context, path string, before *childList
 		}
 		n.change = change
 		for _, row := range s.tree.around(s.frame.height) {
-			if _, existed := findName(before.names, zpath.Base(row)); !existed && row != path && zpath.Parent(row) == path {
+			if _, existed := findName(before.Natural, zpath.Base(row)); !existed && row != path && zpath.Parent(row) == path {
 				s.tree.node(row).markAs(markCreated)
 			}
 		}

@@ -55,20 +55,8 @@ type content struct {
 
 // childList is the answer to one listing.
 type childList struct {
-	// names are in the order of zpath.CompareNatural.
-	names []string
-	// lowered holds the same names in lower case, for the filter.
-	lowered []string
-	err     error
-}
-
-func newChildList(names []string, err error) *childList {
-	names = slices.SortedFunc(slices.Values(names), zpath.CompareNatural)
-	lowered := make([]string, len(names))
-	for i, name := range names {
-		lowered[i] = strings.ToLower(name)
-	}
-	return &childList{names, lowered, err}
+	zpath.NameList
+	err error
 }
 
 // findName returns where a name is, or would be, in a list of children.
@@ -94,40 +82,38 @@ type nodeChange struct {
 	before, after *content
 }
 
-// namesSample is the first few names of many.
-type namesSample struct {
-	first []string
-	count int
-}
-
-func (s *namesSample) add(name string) {
-	if s.count++; s.count <= namesPerChange {
-		s.first = append(s.first, name)
-	}
-}
-
 // compareLists returns nil if the two sorted lists are equal.
-func compareLists(before, after []string, at time.Time) *nodeChange {
-	var added, removed namesSample
+func compareLists(before, after []string) *nodeChange {
+	var added, removed []string
 	for len(before) > 0 || len(after) > 0 {
 		switch {
 		case len(before) == 0 || len(after) > 0 && zpath.CompareNatural(after[0], before[0]) < 0:
-			added.add(after[0])
+			added = append(added, after[0])
 			after = after[1:]
 		case len(after) == 0 || before[0] != after[0]:
-			removed.add(before[0])
+			removed = append(removed, before[0])
 			before = before[1:]
 		default:
 			before, after = before[1:], after[1:]
 		}
 	}
-	if added.count+removed.count == 0 {
+	if len(added)+len(removed) == 0 {
 		return nil
 	}
 	return &nodeChange{
-		at: at, summary: fmt.Sprintf("children +%d -%d", added.count, removed.count),
-		notes: append(removed.lines(output.Bad, "- "), added.lines(output.Good, "+ ")...),
+		at: time.Now(), summary: fmt.Sprintf("children +%d -%d", len(added), len(removed)),
+		notes: append(listNames(removed, output.Bad, "- "), listNames(added, output.Good, "+ ")...),
 	}
+}
+
+func listNames(names []string, style output.Style, sign string) (lines []line) {
+	for _, name := range names[:min(len(names), namesPerChange)] {
+		lines = append(lines, text(style, sign+name))
+	}
+	if more := len(names) - namesPerChange; more > 0 {
+		lines = append(lines, text(style, sign+"and "+output.Count(more, "other", "others")))
+	}
+	return lines
 }
 
 func newOutline(root string) *outline {
@@ -192,10 +178,13 @@ func (o *outline) lastRow(path string) string {
 
 // walkRows returns up to count rows on one side of path, nearest first.
 func walkRows(path string, count int, step func(string) (string, bool)) (rows []string) {
-	for found := true; len(rows) < count; rows = append(rows, path) {
-		if path, found = step(path); !found {
+	for len(rows) < count {
+		next, found := step(path)
+		if !found {
 			break
 		}
+		path = next
+		rows = append(rows, path)
 	}
 	return rows
 }
@@ -261,18 +250,8 @@ func (o *outline) depth(path string) int {
 // setFilter keeps the children whose names hold the text, in any letter case.
 func (n *treeNode) setFilter(filter string) {
 	n.filter, n.shown = filter, nil
-	switch {
-	case n.list == nil:
-	case filter == "":
-		n.shown = n.list.names
-	default:
-		filter = strings.ToLower(filter)
-		n.shown = make([]string, 0, len(n.list.names))
-		for i, lowered := range n.list.lowered {
-			if strings.Contains(lowered, filter) {
-				n.shown = append(n.shown, n.list.names[i])
-			}
-		}
+	if n.list != nil {
+		n.shown = n.list.Containing(filter)
 	}
 }
 
@@ -284,7 +263,7 @@ func (n *treeNode) childCount() int {
 	if n.known() && n.err == nil || n.list == nil {
 		return int(n.stat.NumChildren)
 	}
-	return len(n.list.names)
+	return len(n.list.Natural)
 }
 
 // takeStat ignores an answer that a later request has overtaken.

@@ -22,7 +22,7 @@ func TestOutlineShowsAWindowOfTheOpenRows(t *testing.T) {
 			names := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "a-", "B", "b", "b2", "b10"}), 0, 4, rapid.ID).Draw(t, "names")
 			slices.SortFunc(names, zpath.CompareNatural)
 			n := o.node(path)
-			n.list, n.open = newChildList(slices.Sorted(slices.Values(names)), nil), depth < 3 && rapid.Bool().Draw(t, "open")
+			n.list, n.open = &childList{NameList: zpath.IndexNames(slices.Sorted(slices.Values(names)))}, depth < 3 && rapid.Bool().Draw(t, "open")
 			n.setFilter(rapid.SampledFrom([]string{"", "", "b"}).Draw(t, "filter"))
 			for _, name := range names {
 				if n.open && strings.Contains(strings.ToLower(name), n.filter) {

@@ -2,7 +2,7 @@ package screen
 
 import (
 	"context"
-	"sync"
+	"errors"
 
 	"zksh/internal/command"
 	"zksh/internal/output"
@@ -16,8 +16,7 @@ type runningCommand struct {
 	outer  command.Terminal
 	cancel context.CancelFunc
 	status string
-
-	mu      sync.Mutex
+	// printed is the output that has not been shown yet.
 	printed []line
 }
 
@@ -31,53 +30,33 @@ func (f *frame) run(words []string, done func(error)) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	r := &runningCommand{frame: f, outer: f.call.Terminal, cancel: cancel, status: syntax.Join(words)}
 	f.running = r
-	f.dropMessages()
+	f.message = nil
 	heading := text(output.Faint, r.status)
 	f.call.Out.InfoToStderr(output.Faint, f.call.Command.Name+"> "+r.status)
 
 	from := *f.call
-	from.Out.Stdout.Copy = r.addPrinted
+	from.Out.Stdout.Copy = func(lines []line) {
+		f.queue(func() { r.printed = append(r.printed, lines...) })
+	}
 	from.Out.Stderr = from.Out.Stdout
 	f.goWork(func(context.Context) {
 		defer cancel()
 		from.Env.Terminal = r
 		err := from.Host.Run(ctx, &from, words)
 		from.Env.Terminal = r.outer
-		f.send(onLoop(func() {
+		f.queue(func() {
 			f.running = nil
-			if lines := r.takePrinted(); len(lines) > 0 {
-				f.post(&message{heading: heading, lines: lines})
+			if len(r.printed) > 0 {
+				f.post(&message{heading: heading, lines: r.printed})
 			}
 			done(err)
-		}))
+		})
 	})
-}
-
-func (r *runningCommand) addPrinted(lines []line) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.printed = append(r.printed, lines...)
-}
-
-func (r *runningCommand) takePrinted() []line {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	printed := r.printed
-	r.printed = nil
-	return printed
 }
 
 // Ask implements command.Terminal.
 func (r *runningCommand) Ask(ctx context.Context, question string) (string, error) {
-	return r.ask(ctx, &input{label: question})
-}
-
-// Secret implements command.Terminal.
-func (r *runningCommand) Secret(ctx context.Context, question string) (string, error) {
-	return r.ask(ctx, &input{label: question, secret: true})
-}
-
-func (r *runningCommand) ask(ctx context.Context, in *input) (string, error) {
+	in := &input{label: question}
 	f := r.frame
 	answers := make(chan string, 1)
 	in.done = func(typed string, accepted bool) {
@@ -87,27 +66,33 @@ func (r *runningCommand) ask(ctx context.Context, in *input) (string, error) {
 			r.cancel()
 		}
 	}
-	f.send(onLoop(func() {
-		in.above = r.takePrinted() // what the question is about
+	f.queue(func() {
+		in.above = r.printed // what the question is about
+		r.printed = nil
 		f.ask(in)
-	}))
+	})
 	select {
 	case answer := <-answers:
 		return answer, nil
 	case <-ctx.Done():
-		f.send(onLoop(func() {
+		f.queue(func() {
 			if f.input == in {
 				f.input = nil
 			}
-		}))
+		})
 		return "", ctx.Err()
 	}
+}
+
+// Secret implements command.Terminal. No command that a view runs asks for one.
+func (r *runningCommand) Secret(context.Context, string) (string, error) {
+	return "", errors.ErrUnsupported
 }
 
 // Status implements command.Terminal.
 func (r *runningCommand) Status(status string) {
 	if status != "" {
-		r.frame.send(onLoop(func() { r.status = status }))
+		r.frame.queue(func() { r.status = status })
 	}
 }
 

@@ -11,10 +11,9 @@ import (
 // input is a line that is typed in the footer.
 type input struct {
 	// above is shown over the label.
-	above  []line
-	label  string
-	typed  string
-	secret bool
+	above []line
+	label string
+	typed string
 	// changed may be nil.
 	changed func(typed string)
 	// done is called at Enter, or with accepted false at Esc or Ctrl-C.
@@ -69,8 +68,6 @@ func (in *input) draw(width, height int) []line {
 		rows = append(rows, nil)
 	}
 	last := &rows[len(rows)-1]
-	if !in.secret {
-		*last = last.Join(text(output.Normal, in.typed).ClipStart(width - last.Width() - 1))
-	}
+	*last = last.Join(text(output.Normal, in.typed).ClipStart(width - last.Width() - 1))
 	return rows
 }

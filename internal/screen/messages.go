@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"zksh/internal/output"
 )
 
-// messageLife is how long a message stays, unless it is an alarm.
+// messageLife is how long a message stays.
 const messageLife = 8 * time.Second
 
 // message is shown above the footer.
@@ -16,8 +17,6 @@ type message struct {
 	// heading names the command that printed the lines, if one did.
 	heading line
 	lines   []line
-	// alarm keeps bad news, such as a lost lock, on the screen until Esc.
-	alarm bool
 }
 
 // say shows a message for a while, in place of the one before.
@@ -25,54 +24,50 @@ func (f *frame) say(style output.Style, s string) { f.post(&message{lines: []lin
 
 // sayError is say for an error.
 func (f *frame) sayError(err error) {
-	f.post(&message{lines: output.Lines(command.Explain(err), f.width, time.Time{})})
-}
-
-// dropMessages leaves only the alarms.
-func (f *frame) dropMessages() {
-	f.messages = slices.DeleteFunc(f.messages, func(old *message) bool { return !old.alarm })
+	f.post(&message{lines: output.Lines(command.Explain(err), f.width)})
 }
 
 func (f *frame) post(m *message) {
-	f.dropMessages()
-	f.messages = append(f.messages, m)
-	if !m.alarm {
-		f.after(messageLife, func() {
-			f.messages = slices.DeleteFunc(f.messages, func(old *message) bool { return old == m })
-		})
-	}
+	f.message = m
+	f.after(messageLife, func() {
+		if f.message == m {
+			f.message = nil
+		}
+	})
 }
 
 // announce takes a notice from any goroutine. The shell also prints it, once the view is left.
 func (f *frame) announce(record output.Record) {
 	notice, isNotice := record.(output.Notice)
 	_, isFailure := record.(*command.Failure)
-	if isNotice || isFailure { // and not, say, a line of --trace
-		f.queue(func() {
-			f.post(&message{lines: output.Lines(record, f.width, time.Time{}), alarm: isFailure || notice.Style == output.Bad})
-		})
+	if !isNotice && !isFailure { // such as a line of --trace
+		return
 	}
+	f.queue(func() {
+		lines := output.Lines(record, f.width)
+		if isFailure || notice.Style == output.Bad {
+			f.message = nil
+			f.alarms = append(f.alarms, lines...)
+		} else {
+			f.post(&message{lines: lines})
+		}
+	})
 }
+
+func (f *frame) hasMessages() bool { return f.message != nil || len(f.alarms) > 0 }
 
 // drawMessages uses at most half of the screen. Alarms come first.
 func (f *frame) drawMessages() []line {
-	var alarms, others []line
-	heading := text(output.Faint, "Esc closes")
-	for _, m := range f.messages {
-		if m.alarm {
-			alarms = append(alarms, wrapAll(m.lines, f.width)...)
-		} else {
-			others = wrapAll(m.lines, f.width)
-			if m.heading != nil {
-				heading = m.heading.Clip(f.width*2/3).Add(output.Faint, " · ").Join(heading)
-			}
-		}
-	}
-	if len(f.messages) == 0 {
+	if !f.hasMessages() {
 		return nil
 	}
+	m := cmp.Or(f.message, &message{})
+	alarms, others := wrapAll(f.alarms, f.width), wrapAll(m.lines, f.width)
+	heading := text(output.Faint, "Esc closes")
 	if len(alarms) > 0 {
-		heading = text(output.Bad, "Attention").Add(output.Faint, " · Esc closes")
+		heading = text(output.Bad, "Attention").Add(output.Faint, " · ").Join(heading)
+	} else if m.heading != nil {
+		heading = m.heading.Clip(f.width*2/3).Add(output.Faint, " · ").Join(heading)
 	}
 	room := max(f.height/2, 2)
 	alarms = lastRows(alarms, max(room-len(others), room/2))

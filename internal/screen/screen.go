@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/console"
 	"zksh/internal/crash"
@@ -25,8 +26,8 @@ const framesPerSecond = 120
 type view interface {
 	// start is called once, before the rest.
 	start(*frame)
-	// update is given each key as a keyPress, and each message from frame.send.
-	update(tea.Msg)
+	// press is given each key that the frame does not use itself.
+	press(keyPress)
 	// title is the left end of the top row.
 	title() line
 	// draw returns the rows between the title and the footer. The frame clips and pads them.
@@ -102,13 +103,15 @@ type frame struct {
 	result        error
 	showingKeys   bool
 	keysScroll    int
-	messages      []*message
-	input         *input
-	running       *runningCommand
+	message       *message
+	// alarms keep bad news, such as a lost lock, on the screen until Esc.
+	alarms  []line
+	input   *input
+	running *runningCommand
 }
 
-// onLoop is a message that changes state on the event loop.
-type onLoop func()
+// wakeUp tells the event loop that changes are queued.
+type wakeUp struct{}
 
 // goWork runs work beside the event loop. It must return soon after ctx ends.
 func (f *frame) goWork(work func(ctx context.Context)) {
@@ -119,16 +122,13 @@ func (f *frame) goWork(work func(ctx context.Context)) {
 	})
 }
 
-// send gives the view a message, and waits until the event loop has taken it. The loop itself must not call it.
-func (f *frame) send(msg tea.Msg) { f.program.Send(msg) }
-
 // queue has the event loop run change, in order and without waiting. Changes that arrive together are drawn once.
 func (f *frame) queue(change func()) {
 	f.queueing.Lock()
 	defer f.queueing.Unlock()
 	f.queued = append(f.queued, change)
 	if len(f.queued) == 1 {
-		crash.Go(func() { f.send(onLoop(f.runQueued)) })
+		crash.Go(func() { f.program.Send(wakeUp{}) })
 	}
 }
 
@@ -144,7 +144,7 @@ func (f *frame) runQueued() {
 
 // after runs change on the event loop, later.
 func (f *frame) after(delay time.Duration, change func()) {
-	time.AfterFunc(delay, func() { f.send(onLoop(change)) })
+	time.AfterFunc(delay, func() { f.queue(change) })
 }
 
 // leave ends the view. show returns result.
@@ -165,38 +165,31 @@ func (f *frame) readKeys(ctx context.Context) {
 	for {
 		key, err := f.window.ReadKey(ctx)
 		if errors.Is(err, io.EOF) {
-			f.send(onLoop(func() { f.leave(nil) }))
+			f.queue(func() { f.leave(nil) })
 		}
 		if err != nil {
 			return
 		}
-		f.send(key)
-		select {
-		case <-f.wantKey:
-		case <-ctx.Done():
+		f.program.Send(key)
+		if await.Signal(ctx, f.wantKey) != nil {
 			return
 		}
 	}
 }
 
 func (f *frame) followWindow(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-f.window.Damaged():
-			width, height := f.window.Size()
-			f.send(tea.WindowSizeMsg{Width: width, Height: height})
-			f.send(tea.ClearScreen())
-		}
+	for await.Signal(ctx, f.window.Damaged()) == nil {
+		width, height := f.window.Size()
+		f.program.Send(tea.WindowSizeMsg{Width: width, Height: height})
+		f.program.Send(tea.ClearScreen())
 	}
 }
 
 // Update implements tea.Model.
 func (f *frame) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
-	case onLoop:
-		msg()
+	case wakeUp:
+		f.runQueued()
 	case tea.WindowSizeMsg:
 		f.width, f.height = msg.Width, msg.Height
 	case console.Key:
@@ -204,8 +197,6 @@ func (f *frame) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if !f.leaving {
 			f.wantKey <- struct{}{}
 		}
-	default:
-		f.view.update(msg)
 	}
 	if f.leaving {
 		return f, tea.Quit
@@ -227,20 +218,32 @@ func (f *frame) press(key console.Key) {
 	case name == "ctrl+c":
 		f.leave(command.Exit(command.StatusInterrupted))
 	case name == "ctrl+l":
-		f.goWork(func(context.Context) { f.send(tea.ClearScreen()) })
+		f.goWork(func(context.Context) { f.program.Send(tea.ClearScreen()) })
 	case f.showingKeys && (name == "down" || name == "j"):
 		f.keysScroll++
 	case f.showingKeys && (name == "up" || name == "k"):
 		f.keysScroll--
 	case f.showingKeys || name == "?":
 		f.showingKeys, f.keysScroll = !f.showingKeys, 0
-	case name == "esc" && len(f.messages) > 0:
-		f.messages = nil
+	case name == "esc" && f.hasMessages():
+		f.message, f.alarms = nil, nil
 	case name == "q" && f.running != nil:
 		f.say(output.Caution, "A command is running. Ctrl-C stops it.")
 	case name == "q":
 		f.leave(nil)
 	default:
-		f.view.update(keyPress(name))
+		f.view.press(keyPress(name))
+	}
+}
+
+// onLoop is a message that changes state on the event loop.
+type onLoop func()
+
+// send queues a change, or a sample for top.
+func (f *frame) send(msg tea.Msg) {
+	if change, isChange := msg.(onLoop); isChange {
+		f.queue(change)
+	} else {
+		f.queue(func() { f.view.(*topView).update(msg) })
 	}
 }

@@ -25,7 +25,7 @@ func TestLinesFitAndStayText(t *testing.T) {
 			t.Fatalf("fit gave %q", fitted)
 		}
 		wrapped := l.Wrap(width)
-		for _, row := range append(append(wrapIndented(l, width), wrapped...), l.Clip(width), l.ClipStart(width), clipMiddle(l, width)) {
+		for _, row := range append(append(wrapIndented(l, width), wrapped...), l.Clip(width), l.ClipStart(width), l.ClipMiddle(width, width/3)) {
 			if row.Width() > width {
 				t.Fatalf("%q is too wide", row)
 			}
