@@ -26,8 +26,8 @@ const defaultServer = "localhost:2181"
 type target struct {
 	config.Settings
 	profile string
-	// overrides are the options that were put over the profile.
-	overrides []config.Assignment
+	// given are the launch options that apply. They win over the profile.
+	given []config.Assignment
 	// sandbox keeps zkCli's variables out: they are meant for a real ensemble.
 	sandbox bool
 }
@@ -51,7 +51,7 @@ func (s *shell) journals(t target) bool {
 // launchTarget is the first connection: the options, over the profile if they name one.
 func (s *shell) launchTarget() (target, error) {
 	o := s.options
-	t := target{Settings: o.settings, sandbox: o.sandbox > 0}
+	t := target{Settings: o.settings, given: o.assignments, sandbox: o.sandbox > 0}
 	switch {
 	case o.profile != "":
 		profiles, err := config.LoadProfiles(config.ProfilesPath())
@@ -89,7 +89,7 @@ func (s *shell) namedTarget(text string) (t target, err error) {
 			return t, zpath.Validate("/" + below)
 		}
 	}
-	t.Settings = s.options.settings
+	t = target{Settings: s.options.settings, given: s.options.assignments}
 	t.Exhibitors = nil
 	if t.Session.Address, err = session.ParseAddress(text); err == nil {
 		err = s.respectUsedProfiles(&t)
@@ -98,7 +98,7 @@ func (s *shell) namedTarget(text string) (t target, err error) {
 }
 
 func (s *shell) profileTarget(profiles config.Profiles, name string, over []config.Assignment) (target, error) {
-	t := target{profile: name, overrides: over}
+	t := target{profile: name, given: over}
 	assignments, err := profiles.Find(name)
 	if err != nil {
 		return t, err
@@ -154,7 +154,7 @@ func (s *shell) resolve(t target) (session.Config, error) {
 }
 
 // open starts a session, with whatever keeps its host list up to date.
-func (s *shell) open(t target, prepared session.Config) *session.Session {
+func (s *shell) open(t target, prepared session.Config) *command.Connection {
 	opened := session.Open(prepared)
 	s.rememberProfile(t, func() []string { return opened.Config().Address.Hosts })
 	if len(t.Exhibitors) > 0 {
@@ -163,7 +163,7 @@ func (s *shell) open(t target, prepared session.Config) *session.Session {
 	if t.FollowConfig {
 		discovery.FollowConfig(opened, s.announceHosts)
 	}
-	return opened
+	return &command.Connection{Session: opened, Journal: s.journals(t), DefaultACL: t.defaultACL(), ACLGiven: t.ACL != nil, Confirm: t.Confirm}
 }
 
 // Connect implements command.Host. A bad target leaves the current connection as it is.
@@ -223,16 +223,15 @@ func (s *shell) replaceConnection(next target, prepared session.Config, name str
 		return err
 	}
 	s.target = next
-	opened := s.open(next, prepared)
-	connection := &command.Connection{
-		Session: opened, Watches: watch.NewRegistry(opened),
-		Journal: s.journals(next), DefaultACL: next.defaultACL(), ACLGiven: next.ACL != nil, Confirm: next.Confirm,
-		Name: name, NameStyle: next.Color, FromProfile: next.profile != "",
-	}
+	connection := s.open(next, prepared)
+	connection.Watches = watch.NewRegistry(connection.Session)
+	connection.Name = name
+	connection.NameStyle = next.Color
+	connection.FromProfile = next.profile != ""
 	s.openLocks(connection)
 	s.env.SetConnection(connection)
 	s.announceStates(connection, prepared.Timeout != 0)
-	opened.Observe(session.Observer{Status: func(status session.Status) {
+	connection.Session.Observe(session.Observer{Status: func(status session.Status) {
 		event, _ := zkCliState(status)
 		s.printZkCliEvent(event)
 	}})
@@ -249,5 +248,5 @@ func (s *shell) Open(text string) (*command.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &command.Connection{Session: s.open(other, prepared), DefaultACL: other.defaultACL(), ACLGiven: other.ACL != nil, Confirm: other.Confirm}, nil
+	return s.open(other, prepared), nil
 }

@@ -26,14 +26,11 @@ func (s *shell) ChildEnv() []string {
 		address = s.target.Session.Address
 	}
 	options := url.Values{"server": {address.String()}, "directory": {s.env.Directory()}}
-	assignments := s.options.assignments
-	if s.target.profile != "" {
-		name, _, _ := strings.Cut(s.target.profile, "/")
+	if name, _, _ := strings.Cut(s.target.profile, "/"); name != "" {
 		options.Set("profile", name)
-		assignments = s.target.overrides
 	}
 	env := []string{serverVariable + "=" + address.String()}
-	for _, a := range assignments {
+	for _, a := range s.target.given {
 		readOnce := a.Kind == config.File && localfile.IsStream(a.Value)
 		switch {
 		case a.Flag == "auth", a.Flag == "auth-file" && readOnce:

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"zksh/commands"
 	"zksh/internal/command"
 )
 
 // manPage returns zksh(1) as lines of roff, from the same declarations as help.
 func manPage(table *command.Table) []string {
 	var page roff
-	built := version()
+	built := commands.ThisBuild()
 	page.request(".TH ZKSH 1", cmp.Or(built.Committed, time.Now()).Format(time.DateOnly), "zksh "+built.Version, "User Commands")
 	page.request(".nh")
 	page.request(".ad l")

@@ -82,7 +82,7 @@ func RunAs(program string, args []string, stdin, stdout, stderr *os.File) int {
 	case err != nil:
 		return s.statusOf(s.asPluginFailure(args, command.Refuse("Usage", "", err.Error())))
 	case s.options.version:
-		return s.statusOf(s.out.ToStdout(version()))
+		return s.statusOf(s.out.ToStdout(commands.ThisBuild()))
 	}
 	if len(s.options.words) > 0 {
 		if found, err := s.runTool(s.options.words[0], s.options.words[1:]); found {

@@ -8,20 +8,23 @@ import (
 
 // Trace is one request or connection attempt that has ended. It holds no value and no credential.
 type Trace struct {
-	Server  string
-	Request string // ZooKeeper's name for it, "connect", or "probe" and a name
-	Path    string // as the server sees it, chroot included
-	Outcome string // "ok", the name of a Code, or why an attempt failed
-	Latency time.Duration
+	Request   string  `json:"trace"` // ZooKeeper's name for it, "connect", or "probe" and a name
+	Server    string  `json:"server"`
+	Path      string  `json:"path,omitempty"` // as the server sees it, chroot included
+	Outcome   string  `json:"outcome"`        // "ok", the name of a Code, or why an attempt failed
+	LatencyMs float64 `json:"latencyMs"`
 	// Sent and Received are in bytes, without the frames' headers.
-	Sent, Received int
+	Sent     int `json:"sent"`
+	Received int `json:"received"`
 }
+
+func milliseconds(latency time.Duration) float64 { return float64(latency.Microseconds()) / 1000 }
 
 func (s *core) traceAttempt(host, request string, start time.Time, err error) {
 	if s.config.Trace == nil {
 		return
 	}
-	trace := Trace{Server: host, Request: request, Outcome: "ok", Latency: time.Since(start)}
+	trace := Trace{Server: host, Request: request, Outcome: "ok", LatencyMs: milliseconds(time.Since(start))}
 	if err != nil {
 		trace.Outcome = s.config.Reason(err)
 	}
@@ -33,7 +36,7 @@ func (s *core) traceRequests(host string, conn *wire.Conn) {
 		return
 	}
 	conn.Trace(func(e wire.Exchange) {
-		trace := Trace{Server: host, Request: e.Op.String(), Path: e.Path, Outcome: "ok", Latency: e.Latency, Sent: e.Sent, Received: e.Received}
+		trace := Trace{Server: host, Request: e.Op.String(), Path: e.Path, Outcome: "ok", LatencyMs: milliseconds(e.Latency), Sent: e.Sent, Received: e.Received}
 		if e.Code != 0 {
 			trace.Outcome = e.Code.Error()
 		}
