@@ -3,7 +3,6 @@ package shell
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -59,10 +58,8 @@ func (s *shell) launchTarget() (target, error) {
 			return t, err
 		}
 		return s.profileTarget(profiles, o.profile, o.assignments)
-	case t.sandbox && t.Session.Proxy != nil:
-		return t, errors.New("--sandbox cannot be combined with --proxy: its ports would be those of the proxy's machine")
 	case t.sandbox:
-		return t, t.SetHosts(o.server)
+		return t, t.SetHosts(s.env.Sandbox.Hosts())
 	case len(t.Session.Address.Hosts) > 0 || len(t.Exhibitors) > 0:
 		return t, nil
 	}

@@ -20,9 +20,8 @@ type options struct {
 	profile           string
 	waitForConnection bool
 	trace             bool
-	sandbox           sandboxSize
-	// server holds the sandbox's hosts, once it runs.
-	server string
+	// sandbox is how many servers to start.
+	sandbox int
 	// open names the files to read in the place of a server.
 	open      []string
 	at        string
@@ -61,7 +60,7 @@ func (o *options) flags() *flag.FlagSet {
 	set.Func("profile", "the connection with this `NAME` in ~/.config/zksh/config.toml", nonEmpty(&o.profile))
 	set.BoolVar(&o.waitForConnection, "waitforconnection", false, "connect before the first command, or fail")
 	set.BoolVar(&o.trace, "trace", false, "log each request and its latency to stderr")
-	set.Var(&o.sandbox, "sandbox", "start a throwaway ZooKeeper with an example tree; --sandbox=3 starts three")
+	set.BoolFunc("sandbox", "start a throwaway ZooKeeper with an example tree; --sandbox=3 starts three", o.setSandbox)
 	set.Func("open", "read `PATH` and connect to no server: a data directory, snapshot, log, audit log or export; repeatable", func(path string) error {
 		o.open = append(o.open, path)
 		return nonEmpty(new(string))(path)
@@ -96,6 +95,8 @@ func parseOptions(args []string) (options, error) {
 		return o, errors.New("--sandbox cannot be combined with -server")
 	case o.sandbox > 0 && (o.profile != "" || len(o.settings.Exhibitors) > 0):
 		return o, errors.New("--sandbox cannot be combined with --profile or --exhibitor")
+	case o.sandbox > 0 && o.settings.Session.Proxy != nil:
+		return o, errors.New("--sandbox cannot be combined with --proxy: its ports would be those of the proxy's machine")
 	case len(o.open) > 0 && (o.sandbox > 0 || o.zkCli):
 		return o, errors.New("--open cannot be combined with --sandbox or --zkcli")
 	case o.at != "" && len(o.open) == 0:
@@ -149,5 +150,17 @@ func (o *options) setColor(text string) error {
 		return errors.New("it must be auto, always or never")
 	}
 	o.color = text
+	return nil
+}
+
+func (o *options) setSandbox(text string) error {
+	switch text {
+	case "true", "1":
+		o.sandbox = 1
+	case "3":
+		o.sandbox = 3
+	default:
+		return errors.New("a sandbox has 1 server or 3")
+	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -42,7 +43,8 @@ type shell struct {
 	running context.Context
 
 	announcer *announcer
-	diversion diversion
+	// diverted is the channel of a command that handles signals itself, or nil.
+	diverted atomic.Pointer[chan os.Signal]
 	// prompt is nil unless commands are typed on a terminal.
 	prompt *prompt
 	zkCli  zkCliOutput
@@ -51,13 +53,8 @@ type shell struct {
 	where string
 }
 
-// Run runs zksh with the arguments after the program's name, and returns its exit status.
+// RunAs runs zksh under the program's name, which may be zkCli's or Kafka's, and returns its exit status.
 // It handles the process's signals while it runs.
-func Run(args []string, stdin, stdout, stderr *os.File) int {
-	return RunAs("zksh", args, stdin, stdout, stderr)
-}
-
-// RunAs is Run for a program that was started under that name, which may be zkCli's or Kafka's.
 func RunAs(program string, args []string, stdin, stdout, stderr *os.File) int {
 	defer crash.Guard()
 	s := &shell{view: watchview.New()}

@@ -2,33 +2,13 @@ package shell
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 
 	"zksh/internal/output"
 	"zksh/internal/sandbox"
 	"zksh/internal/session"
 	"zksh/internal/znode"
 )
-
-// sandboxSize is the value of --sandbox: how many servers to start.
-type sandboxSize int
-
-func (n *sandboxSize) IsBoolFlag() bool { return true }
-func (n *sandboxSize) String() string   { return strconv.Itoa(int(*n)) }
-
-func (n *sandboxSize) Set(text string) error {
-	switch text {
-	case "true", "1":
-		*n = 1
-	case "3":
-		*n = 3
-	default:
-		return errors.New("a sandbox has 1 server or 3")
-	}
-	return nil
-}
 
 var exampleTree = []struct{ path, value string }{
 	{"/app", ""},
@@ -42,13 +22,13 @@ var exampleTree = []struct{ path, value string }{
 	{"/app/workers/worker-2", "192.0.2.12:8080"},
 }
 
-// openSandbox starts the servers that --sandbox asks for, and points the options at them.
+// openSandbox starts the servers that --sandbox asks for.
 func (s *shell) openSandbox() (closeSandbox func(), err error) {
 	if s.options.sandbox == 0 {
 		return func() {}, nil
 	}
 	s.env.Terminal.Status("Starting ZooKeeper…")
-	ensemble, err := sandbox.Start(s.alive, sandbox.Options{Members: int(s.options.sandbox)})
+	ensemble, err := sandbox.Start(s.alive, sandbox.Options{Members: s.options.sandbox})
 	s.env.Terminal.Status("")
 	if err != nil {
 		return nil, err
@@ -63,7 +43,6 @@ func (s *shell) openSandbox() (closeSandbox func(), err error) {
 		return nil, fmt.Errorf("the sandbox's example tree: %w", err)
 	}
 	s.env.Sandbox = ensemble
-	s.options.server = ensemble.Hosts()
 	if s.env.HasPrompt() {
 		s.out.InfoToStderr(output.Faint, "This sandbox goes when you leave. Join it from another terminal with:")
 		s.out.InfoToStderr(output.Faint, "  zksh -server "+ensemble.Hosts())

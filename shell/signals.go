@@ -3,7 +3,6 @@ package shell
 import (
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 
 	"zksh/internal/command"
@@ -11,11 +10,6 @@ import (
 )
 
 const signalBacklog = 8
-
-// diversion holds the channel of a command that handles signals itself.
-type diversion struct {
-	target atomic.Pointer[chan os.Signal]
-}
 
 // handleSignals lets a signal end the shell in good order, with the status that it would have caused.
 func (s *shell) handleSignals() (stop func()) {
@@ -39,7 +33,7 @@ func (s *shell) handleSignals() (stop func()) {
 }
 
 func (s *shell) onSignal(received syscall.Signal) {
-	if target := s.diversion.target.Load(); target != nil {
+	if target := s.diverted.Load(); target != nil {
 		select {
 		case *target <- received:
 		default:
@@ -58,6 +52,6 @@ func killedBy(received syscall.Signal) error { return command.Exit(128 + int(rec
 // DivertSignals implements command.Host.
 func (s *shell) DivertSignals() (<-chan os.Signal, func()) {
 	signals := make(chan os.Signal, signalBacklog)
-	previous := s.diversion.target.Swap(&signals)
-	return signals, func() { s.diversion.target.Store(previous) }
+	previous := s.diverted.Swap(&signals)
+	return signals, func() { s.diverted.Store(previous) }
 }

@@ -35,7 +35,7 @@ func (s *shell) connectFirst() error {
 	if !s.env.ZkCli {
 		return s.Connect("")
 	}
-	s.zkCli.hosts = s.options.typedHosts()
+	s.zkCli.hosts = s.typedHosts()
 	if s.out.JSON {
 		return s.Connect("")
 	}
@@ -64,8 +64,12 @@ func (s *shell) connectFirst() error {
 }
 
 // typedHosts names the first connection as the user did, without default ports added.
-func (o options) typedHosts() string {
-	hosts := o.server
+func (s *shell) typedHosts() string {
+	if s.env.Sandbox != nil {
+		return s.env.Sandbox.Hosts()
+	}
+	o := s.options
+	hosts := ""
 	for _, assignment := range o.assignments {
 		if assignment.Flag == "server" {
 			hosts = assignment.Value
