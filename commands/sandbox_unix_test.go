@@ -3,9 +3,13 @@
 package commands_test
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 
+	"zksh/internal/sandbox"
 	"zksh/internal/testkit/shelltest"
 	"zksh/internal/testkit/zktest"
 )
@@ -35,4 +39,24 @@ func TestFailoverAtTheSandboxPrompt(t *testing.T) {
 	says("sandbox start all", "Started server 2", "Started server 3")
 	says("ensemble", "healthy: 3 of 3")
 	says("get /app/flags/rollout", "25%")
+}
+
+func TestAServerThatDoesNotStartShowsItsLogInLines(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.At(t, zktest.DeadAddr(t))
+	zktest.NeedsJVM(t)
+	installation, err := sandbox.Locate()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// This java runs once, and then only fails.
+	script := fmt.Sprintf("#!/bin/sh\nmkdir '%s/ran' 2>/dev/null && exec '%s' \"$@\"\nprintf 'first\\n\\tat a frame\\nsecond\\n'\n", sh.Home, installation.Java)
+	if err := errors.Join(os.Mkdir(sh.Home+"/bin", 0o700), os.WriteFile(sh.Home+"/bin/java", []byte(script), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	sh.Env = append(sh.Env, "JAVA_HOME="+sh.Home)
+	const want = "server 1 did not start: it exited; its log ends:\nfirst\nsecond\n"
+	wantOutcome(t, sh.Pipe("sandbox stop 1\nsandbox start 1", "--sandbox"), 1, want)
+	wantOutcome(t, sh.Run("--sandbox", "ls", "/"), 1, want)
+	wantOutcome(t, sh.Run("--sandbox", "--json", "ls", "/"), 1, `its log ends:\nfirst\nsecond"`)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"zksh/internal/image"
+	"zksh/internal/sandbox"
 
 	"zksh/internal/lock"
 	"zksh/internal/output"
@@ -36,6 +37,8 @@ type Failure struct {
 	Message string // empty for a failure that only sets the status
 	Hint    string // shown on a line of its own
 	Status  int
+	// Log is what another program has printed. It keeps its lines.
+	Log string
 	// Where is the FILE:LINE of a script's command.
 	Where string
 	// Stops ends piped input, which otherwise goes on after an error.
@@ -117,6 +120,8 @@ func Explain(err error) *Failure {
 		failure.Name = "BadPath"
 	case errors.As(err, new(*image.FormatError)):
 		failure.Name = "BadExport"
+	case errors.Is(err, sandbox.ErrNotStarted):
+		failure.Message, failure.Log, _ = strings.Cut(failure.Message, "\n")
 	}
 	for _, flag := range flagHints {
 		if errors.Is(err, flag.cause) {
@@ -138,6 +143,9 @@ func (f *Failure) Render(page *output.Page) {
 		message = f.Where + ": " + message
 	}
 	page.Message(output.Bad, message)
+	if f.Log != "" {
+		page.Block(f.Log)
+	}
 	if f.Hint != "" {
 		page.Message(output.Normal, f.Hint)
 	}
@@ -145,6 +153,9 @@ func (f *Failure) Render(page *output.Page) {
 
 func (f *Failure) MarshalJSON() ([]byte, error) {
 	message := f.Message
+	if f.Log != "" {
+		message += "\n" + f.Log
+	}
 	if f.Hint != "" {
 		message = strings.TrimSuffix(message, ".") + ". " + f.Hint
 	}

@@ -52,9 +52,9 @@ func (m *Member) Start(ctx context.Context) error {
 		return err
 	}
 	if len(m.ensemble.members) == 1 {
-		return await(ctx, []*Member{m}, serving)
+		return awaitAll(ctx, []*Member{m}, serving)
 	}
-	return await(ctx, []*Member{m}, listening)
+	return awaitAll(ctx, []*Member{m}, listening)
 }
 
 // Stop kills the server, as a crash would, and waits until it is gone.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"zksh/internal/await"
 )
 
 const (
@@ -19,14 +21,17 @@ const (
 	logTailLines = 20
 )
 
+// ErrNotStarted marks an error whose lines after the first are the end of a server's log.
+var ErrNotStarted = errors.New("did not start")
+
 var errPortTaken = errors.New("a port was taken by another program")
 
 // serving and listening interpret a server's answer to srvr, the one word that is always allowed.
 func serving(answer string) bool   { return strings.Contains(answer, "Mode: ") }
 func listening(answer string) bool { return answer != "" }
 
-// await polls until all members are ready. It watches them together, since one that died keeps the rest waiting.
-func await(ctx context.Context, members []*Member, ready func(answer string) bool) error {
+// awaitAll polls until all members are ready. It watches them together, since one that died keeps the rest waiting.
+func awaitAll(ctx context.Context, members []*Member, ready func(answer string) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
@@ -44,13 +49,11 @@ func await(ctx context.Context, members []*Member, ready func(answer string) boo
 		if late == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if await.Sleep(ctx, probePause) != nil {
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return ctx.Err()
 			}
 			return late.failure(ctx.Err())
-		case <-time.After(probePause):
 		}
 	}
 }
@@ -91,8 +94,8 @@ func (m *Member) failure(cause error) error {
 		}
 	}
 	if len(tail) == 0 {
-		return fmt.Errorf("server %d did not start: %w", m.ID, cause)
+		return fmt.Errorf("server %d %w: %w", m.ID, ErrNotStarted, cause)
 	}
 	tail = tail[max(0, len(tail)-logTailLines):]
-	return fmt.Errorf("server %d did not start: %w; its log ends:\n%s", m.ID, cause, strings.TrimSpace(strings.Join(tail, "")))
+	return fmt.Errorf("server %d %w: %w; its log ends:\n%s", m.ID, ErrNotStarted, cause, strings.TrimSpace(strings.Join(tail, "")))
 }

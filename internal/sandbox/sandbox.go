@@ -71,9 +71,9 @@ func (e *Ensemble) start(ctx context.Context, o Options, installation Installati
 		}
 	}
 	if slices.Contains(o.Config, "leaderServes=no") {
-		return await(ctx, e.members, listening) // the leader will never say that it serves
+		return awaitAll(ctx, e.members, listening) // the leader will never say that it serves
 	}
-	return await(ctx, e.members, serving)
+	return awaitAll(ctx, e.members, serving)
 }
 
 // Hosts returns the connect string, such as "127.0.0.1:21810,127.0.0.1:13007".
@@ -94,7 +94,9 @@ func (e *Ensemble) Members() []*Member {
 func (e *Ensemble) MajorityRuns() bool { return 2*len(e.running()) > len(e.members) }
 
 // AwaitService waits until every server that runs serves clients.
-func (e *Ensemble) AwaitService(ctx context.Context) error { return await(ctx, e.running(), serving) }
+func (e *Ensemble) AwaitService(ctx context.Context) error {
+	return awaitAll(ctx, e.running(), serving)
+}
 
 func (e *Ensemble) running() []*Member {
 	return slices.DeleteFunc(e.Members(), func(m *Member) bool { return !m.Running() })
