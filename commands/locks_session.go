@@ -46,6 +46,6 @@ func (l *sessionLocks) add(queue lock.Queue, id int64) {
 	}
 	if slices.ContainsFunc(waiters, isOwn) {
 		l.Awaits = append(l.Awaits, queue.Path)
-		l.lockFacts.add("awaits", queue.Path+" ("+blockerOf(queue, lock.Contender.FullLabel)+")")
+		l.lockFacts.add("awaits", queue.Path+", "+blockerOf(queue, lock.Contender.FullLabel))
 	}
 }

@@ -133,7 +133,7 @@ func testADeadlock(s stage) {
 	const cycle = `A possible deadlock: "(one|two)" \(session 0x\w+\) holds /l/. and waits for /l/.; "`
 	wantMatch(t, s.Run("locks", "/l/a").Stderr, cycle)
 	wantMatch(t, s.Run("lock", "--try", "/l/a").Stderr, cycle)
-	wantMatch(t, s.Must("session", contenders[0].Session), `\nholds\t/l/a \(2 waiters\)\nawaits\t/l/b \(held by "two" \(session`)
+	wantMatch(t, s.Must("session", contenders[0].Session), `\nholds\t/l/a \(2 waiters\)\nawaits\t/l/b, held by "two" \(session`)
 
 	prompt := s.Prompt()
 	prompt.Type("unlock --force /l/a\r")
