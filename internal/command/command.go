@@ -81,6 +81,7 @@ const (
 	Path          // a znode path, made absolute
 	Number        // a whole number that fits 32 bits
 	Count         // a Number that is at least its value's Least
+	Size          // bytes that fit 32 bits, such as 4M; read it as a Number
 	Duration      // such as 500ms or 2m; a bare number is seconds
 	File          // a local file
 	ACL

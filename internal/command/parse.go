@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"zksh/internal/acl"
+	"zksh/internal/value"
 	"zksh/internal/zpath"
 )
 
@@ -152,6 +154,8 @@ func (w *Words) normalize(value Value, label, word string) (string, error) {
 		if value.Kind == Count && int(number) < value.Least {
 			return "", w.Command.usageError("%s must be at least %d", label, value.Least)
 		}
+	case Size:
+		return w.normalizeSize(label, word)
 	case Duration:
 		if _, err := ParseDuration(word); err != nil {
 			return "", w.Command.usageError("%s: %v", label, err)
@@ -167,6 +171,14 @@ func (w *Words) normalize(value Value, label, word string) (string, error) {
 		}
 	}
 	return word, nil
+}
+
+func (w *Words) normalizeSize(label, word string) (string, error) {
+	bytes, ok := value.ParseSize(word)
+	if !ok || bytes < 1 || bytes > math.MaxInt32 {
+		return "", w.Command.usageError("%s must be a size such as 150, 512k or 4M, above 0 and below 2048M, not %q", label, excerpt(word))
+	}
+	return strconv.Itoa(int(bytes)), nil
 }
 
 // Resolve makes a typed path absolute. It is strict where an unset variable could misdirect a write.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"zksh/internal/acl"
+	"zksh/internal/value"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
@@ -90,25 +90,18 @@ func ChildrenTest(amount string) (Test, error) {
 }
 
 func amountTest(text string, field func(*znode.Stat) int32) (Test, error) {
-	number := strings.ToLower(text)
+	number := text
 	sign := 0
-	unit := 1.0
 	if rest, found := strings.CutPrefix(number, "+"); found {
 		number, sign = rest, +1
 	} else if rest, found := strings.CutPrefix(number, "-"); found {
 		number, sign = rest, -1
 	}
-	number = strings.TrimSuffix(strings.TrimSuffix(number, "b"), "i")
-	if rest, found := strings.CutSuffix(number, "k"); found {
-		number, unit = rest, 1<<10
-	} else if rest, found := strings.CutSuffix(number, "m"); found {
-		number, unit = rest, 1<<20
-	}
-	amount, err := strconv.ParseFloat(number, 64)
-	if err != nil || strings.Trim(number, "0123456789.") != "" {
+	amount, ok := value.ParseSize(number)
+	if !ok {
 		return Test{}, fmt.Errorf("%q is not an amount such as 0, +100k or -5", text)
 	}
-	return statTest(func(stat *znode.Stat) bool { return cmp.Compare(float64(field(stat)), amount*unit) == sign }), nil
+	return statTest(func(stat *znode.Stat) bool { return cmp.Compare(float64(field(stat)), amount) == sign }), nil
 }
 
 // SinceTest passes the nodes that were written, or with created made, at that moment or later.
