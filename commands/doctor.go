@@ -22,11 +22,11 @@ func init() {
 			"The codes are " + output.Series(codes) + ".",
 		Flags: []command.Flag{
 			{Long: "skip", Takes: command.Value{Name: "CODE", Choices: codes, Brief: true}, Repeats: true, Help: "leave a check out"},
-			{Long: "max-buffer", Takes: command.Value{Name: "BYTES", Kind: command.Count, Least: 1}, Help: "the jute.maxbuffer of your clients and servers (1048575)"},
+			{Long: "max-buffer", Takes: command.Value{Name: "BYTES", Kind: command.Size}, Help: "the jute.maxbuffer of your clients and servers (1048575)"},
 			rateFlag,
 		},
 		Args:     []command.Arg{command.OptionalPath},
-		Examples: []string{"doctor", "doctor /app --skip no-purge", "doctor --max-buffer 4194304"},
+		Examples: []string{"doctor", "doctor /app --skip no-purge", "doctor --max-buffer 4M"},
 		Run:      runDoctor,
 	})
 }
@@ -73,8 +73,8 @@ type doctorFinding struct{ doctor.Finding }
 func (f doctorFinding) Render(page *output.Page) {
 	if !page.Terminal {
 		limit := "-"
-		if f.Limit != doctor.NoLimit {
-			limit = strconv.FormatInt(int64(f.Limit), 10)
+		if f.Limit != nil {
+			limit = strconv.FormatInt(*f.Limit, 10)
 		}
 		page.Row(string(f.Severity), f.Code, cmp.Or(f.Subject(), "-"), strconv.FormatInt(f.Figure, 10), limit, f.Message, f.Next)
 		return
@@ -100,11 +100,11 @@ type doctorSummary struct {
 }
 
 func (s doctorSummary) Render(page *output.Page) {
-	style, verdict := output.Strong, output.Count(len(s.Findings), "finding", "findings")
 	if len(s.Findings) == 0 {
-		style, verdict = output.Good, "Nothing found"
+		page.Put(output.Good, "Nothing found.")
+	} else {
+		page.Put(output.Strong, output.Count(len(s.Findings), "finding", "findings")+".")
 	}
-	page.Put(style, verdict+".")
 	if s.Nodes > 0 {
 		page.Put(output.Normal, " Read "+countNodes(s.Nodes)+" from "+s.root+".")
 	}

@@ -35,17 +35,14 @@ func init() {
 	})
 }
 
-// verdicts holds how each verdict is shown, and its status without and with --check.
+// verdicts holds the status of each verdict, without and with --check.
 // A plugin's status 3 is kept for wrong usage, so a state that is not known is a warning.
-var verdicts = map[ensemble.Verdict]struct {
-	style               output.Style
-	status, checkStatus int
-}{
-	ensemble.Healthy:   {output.Good, 0, 0},
-	ensemble.Degraded:  {output.Caution, command.StatusRefused, 1},
-	ensemble.Undecided: {output.Caution, command.StatusRefused, 1},
-	ensemble.NoQuorum:  {output.Bad, command.StatusUnavailable, 2},
-	ensemble.NoAnswer:  {output.Bad, command.StatusUnavailable, 2},
+var verdicts = map[ensemble.Verdict]struct{ status, checkStatus int }{
+	ensemble.Healthy:   {0, 0},
+	ensemble.Degraded:  {command.StatusRefused, 1},
+	ensemble.Undecided: {command.StatusRefused, 1},
+	ensemble.NoQuorum:  {command.StatusUnavailable, 2},
+	ensemble.NoAnswer:  {command.StatusUnavailable, 2},
 }
 
 func runEnsemble(ctx context.Context, call *command.Call) error {
@@ -69,10 +66,15 @@ func runEnsemble(ctx context.Context, call *command.Call) error {
 		return verifyEnsemble(ctx, call, survey, call.Number("rate", 0))
 	}
 	record := healthOf(survey)
-	if err := call.Out.ToStdout(record); err != nil || record.Verdict == ensemble.Healthy {
+	return printWithStatus(call, record, verdicts[record.Verdict].status)
+}
+
+// printWithStatus prints a record that gives the reason for the status.
+func printWithStatus(call *command.Call, record output.Record, status int) error {
+	if err := call.Out.ToStdout(record); err != nil || status == 0 {
 		return err
 	}
-	return command.Exit(verdicts[record.Verdict].status)
+	return command.Exit(status)
 }
 
 // askServers runs ask, whose servers each report their own failure. After an
@@ -96,18 +98,7 @@ type serverHealth struct {
 	Address string        `json:"server"`
 	Role    ensemble.Role `json:"role"`
 	Error   string        `json:"error,omitempty"`
-	*serverFigures
-}
-
-type serverFigures struct {
-	Zxid        output.Hex       `json:"zxid"`
-	Lag         *int64           `json:"lag"`
-	Version     string           `json:"version"`
-	Latency     ensemble.Latency `json:"latency"`
-	Outstanding int64            `json:"outstanding"`
-	Connections *int64           `json:"connections"`
-	Nodes       int64            `json:"nodes"`
-	Watches     *int64           `json:"watches"`
+	*ensemble.Stats
 }
 
 func healthOf(survey ensemble.Survey) healthRecord {
@@ -117,21 +108,20 @@ func healthOf(survey ensemble.Survey) healthRecord {
 		record.Spare = &spare
 	}
 	for _, server := range survey.Servers {
-		health := serverHealth{Address: server.Address, Role: server.Role}
-		if server.Member != nil {
-			health.ID = &server.Member.ID
-		}
-		if s := server.Stats; s != nil {
-			health.serverFigures = &serverFigures{
-				Zxid: output.Hex(s.Zxid), Lag: s.Lag, Version: s.Version, Latency: s.Latency,
-				Outstanding: s.Outstanding, Connections: s.Connections, Nodes: s.Nodes, Watches: s.Watches,
-			}
-		} else {
-			health.Error = server.Err.Error()
-		}
-		record.Servers = append(record.Servers, health)
+		record.Servers = append(record.Servers, serverHealthOf(server))
 	}
 	return record
+}
+
+func serverHealthOf(server ensemble.Server) serverHealth {
+	health := serverHealth{Address: server.Address, Role: server.Role, Stats: server.Stats}
+	if server.Member != nil {
+		health.ID = &server.Member.ID
+	}
+	if server.Err != nil {
+		health.Error = server.Err.Error()
+	}
+	return health
 }
 
 // Render gives a terminal two tables, since one would not fit 80 columns.
@@ -142,7 +132,7 @@ func (h healthRecord) Render(page *output.Page) {
 		load := server.loadCells(page)
 		if !page.Terminal {
 			state = slices.Concat(state, load, output.Cells(server.Error))
-		} else if server.serverFigures != nil {
+		} else if server.Stats != nil {
 			loads = append(loads, slices.Concat(state[:2], load))
 		}
 		states = append(states, state)
@@ -156,13 +146,13 @@ func (h healthRecord) Render(page *output.Page) {
 		}
 		h.renderNotes(page)
 	}
-	page.Put(verdicts[h.Verdict].style, string(h.Verdict)).Line(": " + h.Reason)
+	page.Put(h.Verdict.Style(), string(h.Verdict)).Line(": " + h.Reason)
 }
 
 func (h healthRecord) renderNotes(page *output.Page) {
 	uncounted := false
 	for _, server := range h.Servers {
-		if server.serverFigures == nil {
+		if server.Stats == nil {
 			page.Line(server.Address + ": " + server.Error)
 		} else if server.Watches == nil {
 			uncounted = true
@@ -175,14 +165,14 @@ func (h healthRecord) renderNotes(page *output.Page) {
 
 func (s serverHealth) stateCells(page *output.Page) []output.Cell {
 	cells := []output.Cell{figureCell(page, s.ID), {Text: s.Address}, roleCell(s.Role)}
-	if s.serverFigures == nil {
+	if s.Stats == nil {
 		return append(cells, output.Cell{Text: "-"}, figureCell(page, nil), output.Cell{Text: "-"})
 	}
 	return append(cells, output.Cell{Text: s.Zxid.String()}, figureCell(page, s.Lag), output.Cell{Text: s.Version})
 }
 
 func (s serverHealth) loadCells(page *output.Page) []output.Cell {
-	if s.serverFigures == nil {
+	if s.Stats == nil {
 		return slices.Repeat([]output.Cell{figureCell(page, nil)}, 6)
 	}
 	return []output.Cell{
@@ -192,13 +182,7 @@ func (s serverHealth) loadCells(page *output.Page) []output.Cell {
 }
 
 func roleCell(role ensemble.Role) output.Cell {
-	cell := output.Cell{Text: string(role)}
-	if role == ensemble.Leader {
-		cell.Style = output.Strong
-	} else if !role.Serves() {
-		cell.Style = output.Bad
-	}
-	return cell
+	return output.Cell{Text: string(role), Style: role.Style()}
 }
 
 // figureCell shows a dash for a figure that is not known.

@@ -56,10 +56,7 @@ func checkEnsemble(ctx context.Context, call *command.Call, survey ensemble.Surv
 	}
 	verdict, reason := survey.Judge()
 	record := checkOf(survey, verdict, reason, limits)
-	if err := call.Out.ToStdout(record); err != nil || record.Status == 0 {
-		return err
-	}
-	return command.Exit(record.Status)
+	return printWithStatus(call, record, record.Status)
 }
 
 type checkRecord struct {
@@ -94,46 +91,40 @@ func checkOf(survey ensemble.Survey, verdict ensemble.Verdict, reason string, li
 
 // measuresOf leaves out what no server has told.
 func measuresOf(survey ensemble.Survey) []measure {
-	serving := 0
-	for _, server := range survey.Servers {
-		if server.Role.Serves() {
-			serving++
-		}
-	}
-	measures := []measure{{Name: "serving", Value: float64(serving)}}
+	measures := []measure{{Name: "serving", Value: float64(survey.Serving())}}
 	if spare, known := survey.Spare(); known {
 		measures = append(measures, measure{Name: "spare", Value: float64(spare)})
 	}
-	addHighest := func(name, unit string, figure func(*ensemble.Stats) (float64, bool)) {
-		highest := measure{Name: name, Unit: unit}
-		for _, server := range survey.Servers {
-			if server.Stats == nil {
-				continue
-			}
-			value, known := figure(server.Stats)
-			if known && (highest.server == "" || value > highest.Value) {
-				highest.Value = value
-				highest.server = server.Address
+	highest := map[string]measure{}
+	for _, server := range survey.Servers {
+		for _, m := range measuresOfServer(server) {
+			if earlier, found := highest[m.Name]; !found || m.Value > earlier.Value {
+				highest[m.Name] = m
 			}
 		}
-		if highest.server != "" {
-			measures = append(measures, highest)
+	}
+	for _, name := range []string{"lag", "latency", "queued", "connections", "nodes", "watches"} {
+		if m, found := highest[name]; found {
+			measures = append(measures, m)
 		}
 	}
-	optional := func(figure *int64) (float64, bool) {
-		if figure == nil {
-			return 0, false
-		}
-		return float64(*figure), true
-	}
-	addHighest("lag", "", func(s *ensemble.Stats) (float64, bool) { return optional(s.Lag) })
-	addHighest("latency", "ms", func(s *ensemble.Stats) (float64, bool) { return s.Latency.Average, true })
-	addHighest("queued", "", func(s *ensemble.Stats) (float64, bool) { return optional(&s.Outstanding) })
-	addHighest("connections", "", func(s *ensemble.Stats) (float64, bool) { return optional(s.Connections) })
-	addHighest("nodes", "", func(s *ensemble.Stats) (float64, bool) { return optional(&s.Nodes) })
-	addHighest("watches", "", func(s *ensemble.Stats) (float64, bool) { return optional(s.Watches) })
 	if headroom, known := survey.ZxidHeadroom(); known {
 		measures = append(measures, measure{Name: "zxid_headroom", Value: float64(headroom)})
+	}
+	return measures
+}
+
+func measuresOfServer(server ensemble.Server) []measure {
+	s := server.Stats
+	if s == nil {
+		return nil
+	}
+	measures := []measure{{Name: "latency", Value: s.Latency.Average, Unit: "ms", server: server.Address}}
+	counts := map[string]*int64{"lag": s.Lag, "queued": &s.Outstanding, "connections": s.Connections, "nodes": &s.Nodes, "watches": s.Watches}
+	for name, count := range counts {
+		if count != nil {
+			measures = append(measures, measure{Name: name, Value: float64(*count), server: server.Address})
+		}
 	}
 	return measures
 }

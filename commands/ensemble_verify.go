@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -20,18 +19,16 @@ func verifyEnsemble(ctx context.Context, call *command.Call, survey ensemble.Sur
 		progress.Show(func() string { return "ensemble: " + countNodes(nodes) + " compared" })
 	})
 	progress.Done()
-	if failed, ok := errors.AsType[*ensemble.MemberError](err); ok && ctx.Err() == nil {
-		// Status 1 is kept for trees that differ.
-		return &command.Failure{Name: "NoAnswer", Status: command.StatusUnavailable, Message: "The comparison stopped at " + failed.Error()}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	if err != nil {
-		return err
+		// Status 1 is kept for trees that differ.
+		return &command.Failure{Name: "NoAnswer", Status: command.StatusUnavailable, Message: "The comparison stopped at " + err.Error()}
 	}
-	record, status := verifiedOf(result)
-	if err := call.Out.ToStdout(record); err != nil || status == 0 {
-		return err
-	}
-	return command.Exit(status)
+	record := verifiedRecord{Verification: result}
+	record.Verdict, record.Reason = judgeVerification(result)
+	return printWithStatus(call, record, record.status())
 }
 
 type treesVerdict string
@@ -45,52 +42,19 @@ const (
 var treesStyles = map[treesVerdict]output.Style{treesSame: output.Good, treesDifferent: output.Bad, treesIncomplete: output.Caution}
 
 type verifiedRecord struct {
-	Verdict     treesVerdict     `json:"verdict"`
-	Reason      string           `json:"reason"`
-	Nodes       int              `json:"nodes"`
-	Servers     []string         `json:"servers"`
-	Skipped     []skippedServer  `json:"skipped,omitempty"`
-	Unreadable  []string         `json:"unreadable,omitempty"`
-	Differences []nodeDifference `json:"differences"`
+	Verdict treesVerdict `json:"verdict"`
+	Reason  string       `json:"reason"`
+	ensemble.Verification
 }
 
-type skippedServer struct {
-	Server string `json:"server"`
-	Error  string `json:"error"`
-}
-
-type nodeDifference struct {
-	Path    string          `json:"path"`
-	Aspect  ensemble.Aspect `json:"difference"`
-	Session output.Hex      `json:"session,omitempty"`
-	Sides   []memberState   `json:"sides"`
-}
-
-type memberState struct {
-	Servers []string `json:"servers"`
-	State   string   `json:"state"`
-}
-
-func verifiedOf(v ensemble.Verification) (record verifiedRecord, status int) {
-	record = verifiedRecord{Nodes: v.Nodes, Servers: append([]string{}, v.Compared...), Unreadable: v.Unreadable, Differences: []nodeDifference{}}
-	for _, skipped := range v.Skipped {
-		record.Skipped = append(record.Skipped, skippedServer{skipped.Server, skipped.Err.Error()})
-	}
-	for _, d := range v.Differences {
-		difference := nodeDifference{Path: d.Path, Aspect: d.Aspect, Session: output.Hex(d.Owner)}
-		for _, side := range d.Sides {
-			difference.Sides = append(difference.Sides, memberState(side))
-		}
-		record.Differences = append(record.Differences, difference)
-	}
-	record.Verdict, record.Reason = judgeVerification(v)
+func (v verifiedRecord) status() int {
 	switch {
-	case record.Verdict == treesSame:
-		return record, 0
-	case record.Verdict == treesIncomplete && (!v.Complete || len(v.Compared) < 2):
-		return record, command.StatusUnavailable
+	case v.Verdict == treesSame:
+		return 0
+	case v.Verdict == treesIncomplete && (!v.Complete || len(v.Compared) < 2):
+		return command.StatusUnavailable
 	}
-	return record, command.StatusRefused
+	return command.StatusRefused
 }
 
 func judgeVerification(v ensemble.Verification) (verdict treesVerdict, reason string) {
@@ -125,7 +89,7 @@ func (v verifiedRecord) Render(page *output.Page) {
 			page.Put(output.Faint, fmt.Sprintf("… and %d more. A pipe and --json get all.", len(v.Differences)-i)).End()
 			break
 		}
-		d.render(page)
+		renderDifference(page, d)
 	}
 	for i, path := range v.Unreadable {
 		if page.Terminal && i == verifyShown {
@@ -134,18 +98,18 @@ func (v verifiedRecord) Render(page *output.Page) {
 		page.Table(nil, [][]output.Cell{{{Text: path}, {Text: "unreadable", Style: output.Caution}}})
 	}
 	for _, skipped := range v.Skipped {
-		page.Line(skipped.Server + " was not compared: " + skipped.Error)
+		page.Line(skipped.Server + " was not compared: " + skipped.Reason)
 	}
 	page.Put(treesStyles[v.Verdict], string(v.Verdict)).Line(": " + v.Reason)
 }
 
-func (d nodeDifference) render(page *output.Page) {
+func renderDifference(page *output.Page, d ensemble.Difference) {
 	var sides []string
 	for _, side := range d.Sides {
 		sides = append(sides, side.State+" on "+strings.Join(side.Servers, ", "))
 	}
-	if d.Session != 0 {
-		sides = append(sides, "ephemeral, of session "+d.Session.String())
+	if d.Owner != 0 {
+		sides = append(sides, "ephemeral, of session "+d.Owner.String())
 	}
 	if !page.Terminal {
 		page.Row(d.Path, string(d.Aspect), strings.Join(sides, "; "))

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"zksh/internal/command"
+	"zksh/internal/ensemble"
 	"zksh/internal/output"
-	"zksh/internal/tree"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
@@ -31,8 +31,12 @@ func runGetEphemerals(ctx context.Context, call *command.Call) error {
 	}
 	paths, err := call.Session().Ephemerals(ctx, prefix)
 	if errors.Is(err, znode.Unimplemented) {
-		err = withTree(call, func(w *treeWork) (err error) {
-			paths, err = w.searchEphemerals(ctx, prefix)
+		err = withTree(call, func(w *treeWork) error {
+			found, err := ensemble.SearchEphemerals(ctx, w.Job, prefix)
+			for _, path := range found.Unreadable {
+				call.Out.WarnToStderr("Ephemeral nodes below " + path + " are left out, since it could not be listed.")
+			}
+			paths = found.Paths[call.Session().Status().ID]
 			return err
 		})
 	}
@@ -44,34 +48,6 @@ func runGetEphemerals(ctx context.Context, call *command.Call) error {
 		paths = slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, zpath.Child(prefix, "")) })
 	}
 	return call.Out.ToStdout(ephemeralsRecord{append([]string{}, paths...)})
-}
-
-// searchEphemerals is getEphemerals for a server that lacks it. Only a node without children can be one.
-func (w *treeWork) searchEphemerals(ctx context.Context, prefix string) (paths []string, err error) {
-	var leaves []znode.Read
-	err = w.Walk(ctx, tree.Scope{Root: zpath.Parent(prefix)}, func(node *tree.Node) error {
-		if len(node.Children) == 0 && (strings.HasPrefix(node.Path, prefix) || node.Depth == 0) {
-			leaves = append(leaves, znode.Read{Kind: znode.ReadStat, Path: node.Path})
-		}
-		return nil
-	})
-	if err != nil && !errors.Is(err, znode.NoNode) {
-		return nil, err
-	}
-	err = w.Session.ReadEach(ctx, leaves, func(i int, node znode.Node, err error) error {
-		switch path := leaves[i].Path; {
-		case errors.Is(err, znode.NoNode):
-		case err != nil:
-			return err
-		case node.Stat.NumChildren > 0:
-			w.call.Out.WarnToStderr("Ephemeral nodes below " + path + " are left out, since it could not be listed.")
-		case node.Stat.EphemeralOwner == w.Session.Status().ID && strings.HasPrefix(path, prefix):
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	slices.Sort(paths)
-	return paths, err
 }
 
 type ephemeralsRecord struct {

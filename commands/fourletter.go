@@ -58,11 +58,11 @@ func runFourLetter(ctx context.Context, call *command.Call) error {
 	}
 	var answers []ensemble.Answer
 	err = askServers(ctx, call, func() {
+		servers := ensemble.ServersAt(config.Address.Hosts)
 		if call.Has("members") {
-			answers = ensemble.AskMembers(ctx, call.Session()).AskAll(ctx, config, word)
-		} else {
-			answers = ensemble.AskAll(ctx, config, word)
+			servers = ensemble.AskMembers(ctx, call.Session()).Servers
 		}
+		answers = ensemble.AskAll(ctx, config, servers, word)
 	})
 	if err != nil {
 		return err

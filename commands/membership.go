@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,8 +94,8 @@ var reconfigHints = map[znode.Code]string{
 }
 
 // nonMembers finds the ids that the server would silently ignore.
-func nonMembers(ctx context.Context, call *command.Call, ids []int64) []int64 {
-	if len(ids) == 0 {
+func nonMembers(ctx context.Context, call *command.Call, ids string) []string {
+	if ids == "" {
 		return nil
 	}
 	node, err := readMembership(ctx, call)
@@ -104,19 +103,19 @@ func nonMembers(ctx context.Context, call *command.Call, ids []int64) []int64 {
 		return nil // the change itself may still be allowed, or will say what is wrong
 	}
 	members := ensemble.ParseMembership(string(node.Data)).Members
-	return slices.DeleteFunc(ids, func(id int64) bool {
-		return slices.ContainsFunc(members, func(m ensemble.Member) bool { return m.ID == id })
+	return slices.DeleteFunc(strings.Split(ids, ","), func(id string) bool {
+		return slices.ContainsFunc(members, func(m ensemble.Member) bool { return strconv.FormatInt(m.ID, 10) == id })
 	})
 }
 
-func membershipChange(ctx context.Context, call *command.Call) (request session.Membership, leaving []int64, err error) {
+func membershipChange(ctx context.Context, call *command.Call) (request session.Membership, err error) {
 	if !slices.ContainsFunc([]string{"add", "remove", "members", "file"}, call.Has) {
-		return request, nil, call.Missing("-add, -remove, -members or -file")
+		return request, call.Missing("-add, -remove, -members or -file")
 	}
 	request.Version = znode.AnyVersion
 	if call.Has("v") {
 		if request.Version, err = strconv.ParseInt(strings.TrimPrefix(strings.ToLower(call.Text("v")), "0x"), 16, 64); err != nil {
-			return request, nil, call.Usagef("-v must be followed by a long (configuration version)")
+			return request, call.Usagef("-v must be followed by a long (configuration version)")
 		}
 	}
 	// zkCli converts typed arguments to lower case, but not a file's contents.
@@ -132,12 +131,12 @@ func membershipChange(ctx context.Context, call *command.Call) (request session.
 		request.Joining, addErr = ensemble.ServerList(typed("add"))
 	}
 	if call.Has("remove") {
-		request.Leaving, leaving, removeErr = ensemble.IDList(typed("remove"))
+		request.Leaving, removeErr = ensemble.IDList(typed("remove"))
 	}
 	if err = cmp.Or(err, addErr, removeErr); err != nil {
-		return request, nil, cmp.Or(context.Cause(ctx), call.Usagef("%v", err))
+		return request, cmp.Or(context.Cause(ctx), call.Usagef("%v", err))
 	}
-	return request, leaving, nil
+	return request, nil
 }
 
 type membershipRecord struct {
@@ -177,11 +176,11 @@ func (m membershipRecord) Render(page *output.Page) {
 
 func planReconfig(ctx context.Context, w *treeWork) (*write, error) {
 	call := w.call
-	request, leaving, err := membershipChange(ctx, call)
+	request, err := membershipChange(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	unknownIDs := nonMembers(ctx, call, leaving)
+	unknownIDs := nonMembers(ctx, call, request.Leaving)
 	var committed znode.Node
 	planned := &write{Plan: change.Custom{
 		Planned: []change.Action{{Verb: change.Update, Path: session.ConfigPath, Note: "the ensemble's members"}},
@@ -199,7 +198,7 @@ func planReconfig(ctx context.Context, w *treeWork) (*write, error) {
 	}
 	planned.report = func(planSummary) error {
 		for _, id := range unknownIDs {
-			w.warn(fmt.Sprintf("Server %d was not a member, so it was not removed.", id))
+			w.warn("Server " + id + " was not a member, so it was not removed.")
 		}
 		record := membershipOf(call, committed.Data, committed.Stat)
 		record.committed = true

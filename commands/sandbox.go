@@ -114,7 +114,8 @@ type sandboxServer struct {
 func surveySandbox(ctx context.Context, call *command.Call) (sandboxRecord, error) {
 	var record sandboxRecord
 	hosts := strings.Split(call.Sandbox.Hosts(), ",")
-	survey, status := ensemble.AskListed(ctx, session.Config{Address: session.Address{Hosts: hosts}}), call.Session().Status()
+	survey := ensemble.AskListed(ctx, session.Config{Address: session.Address{Hosts: hosts}})
+	status := call.Session().Status()
 	for i, member := range call.Sandbox.Members() {
 		record.Servers = append(record.Servers, sandboxServer{
 			ID: member.ID, Address: member.Addr(), Running: member.Running(), Role: survey.Servers[i].Role,
@@ -145,10 +146,11 @@ func (r sandboxRecord) choose(call *command.Call, word string) ([]sandboxServer,
 func (r sandboxRecord) Render(page *output.Page) {
 	var rows [][]output.Cell
 	for _, server := range r.Servers {
-		state, current := roleCell(server.Role), ""
+		state := roleCell(server.Role)
 		if !server.Running {
 			state.Text = "stopped"
 		}
+		current := ""
 		if server.Current {
 			current = "current"
 		}

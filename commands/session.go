@@ -62,13 +62,12 @@ func showOwnSession(ctx context.Context, call *command.Call) error {
 	}
 	if status.Link != nil {
 		record.Server = status.Server
-	} else if status.Cause != nil {
+		return call.Out.ToStdout(record)
+	}
+	if status.Cause != nil {
 		record.Cause = status.Cause.Error()
 	}
-	if err := call.Out.ToStdout(record); err != nil || status.Link != nil {
-		return err
-	}
-	return command.Exit(command.StatusUnavailable)
+	return printWithStatus(call, record, command.StatusUnavailable)
 }
 
 type ownSession struct {

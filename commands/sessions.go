@@ -48,11 +48,6 @@ func askForClients(ctx context.Context, call *command.Call) (clientSurvey, error
 	return told, err
 }
 
-// withoutIdleServers leaves out those that do not serve, and so have no clients.
-func withoutIdleServers(failures []ensemble.Answer) []ensemble.Answer {
-	return slices.DeleteFunc(slices.Clone(failures), func(answer ensemble.Answer) bool { return errors.Is(answer.Err, ensemble.ErrNotServing) })
-}
-
 func runSessions(ctx context.Context, call *command.Call) error {
 	if call.DataFiles() != nil {
 		return listSavedSessions(ctx, call)
@@ -72,12 +67,9 @@ func runSessions(ctx context.Context, call *command.Call) error {
 	if err := output.TableToStdout(call.Out, table); err != nil {
 		return err
 	}
-	failures := told.clients.Failures
+	failures := told.clients.Unanswered()
 	if len(failures) == 0 && told.clients.Partial != nil {
 		call.Out.WarnToStderr(told.clients.Partial.Error() + ".")
-	}
-	if len(failures) < len(told.Servers) {
-		failures = withoutIdleServers(failures)
 	}
 	return showAnswers(call, "cons", failures)
 }

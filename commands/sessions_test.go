@@ -1,7 +1,10 @@
 package commands_test
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 
@@ -34,4 +37,36 @@ func TestSessionListsItsEphemerals(t *testing.T) {
 	if listed := sh.Must("sessions"); strings.Count(listed, id+"\t") != 1 || strings.Count(listed, idle+"\t") != 1 {
 		t.Errorf("%s and %s are not listed once each:\n%s", id, idle, listed)
 	}
+}
+
+// answering starts a listener that gives these answers to four-letter words, and refuses the others.
+func answering(t *testing.T, answers map[string]string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			word := make([]byte, 4)
+			_, _ = io.ReadFull(conn, word)
+			_, _ = io.WriteString(conn, cmp.Or(answers[string(word)], string(word)+" is not executed because it is not in the whitelist.\n"))
+			conn.Close()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestSessionsWarnsOfAPartialListBesideAnIdleServer(t *testing.T) {
+	t.Parallel()
+	serving := answering(t, map[string]string{
+		"srvr": "Latency min/avg/max: 0/0/0\nOutstanding: 0\nZxid: 0x1\nMode: standalone\nNode count: 5\n",
+		"cons": " /127.0.0.1:5001[1](sid=0x7)\n",
+	})
+	idle := answering(t, map[string]string{"srvr": "This ZooKeeper instance is not currently serving requests\n"})
+	wantOutcome(t, shelltest.At(t, serving+","+idle).Run("sessions"), 0, "0x7\t", "the list may be incomplete: cons covers one port")
 }

@@ -2,9 +2,7 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"time"
 
@@ -21,9 +19,6 @@ const (
 	// topRowsShown is how many clients and paths a sample has when it is printed for a person.
 	topRowsShown = 10
 )
-
-// errEnoughSamples ends the sampling after --count.
-var errEnoughSamples = errors.New("enough samples")
 
 func init() {
 	declare(command.Command{
@@ -42,8 +37,7 @@ func init() {
 }
 
 func runTop(ctx context.Context, call *command.Call) error {
-	count := call.Number("count", 0)
-	monitor := ensemble.Monitor{Session: call.Session(), Interval: defaultTopInterval}
+	monitor := ensemble.Monitor{Session: call.Session(), Interval: defaultTopInterval, Count: call.Number("count", 0)}
 	if call.Has("interval") {
 		monitor.Interval = call.Duration("interval")
 	}
@@ -75,22 +69,14 @@ func runTop(ctx context.Context, call *command.Call) error {
 	printer := samplePrinter{call: call}
 	if screen.Available(call) {
 		var last *ensemble.Sample
-		if last, err = screen.Top(ctx, call, monitor, count); err != nil || last == nil {
+		if last, err = screen.Top(ctx, call, monitor); err != nil || last == nil {
 			return err
 		}
 		err = printer.print(*last) // the screen has gone, and --count asked for a result
 	} else {
-		err = monitor.Run(ctx, func(sample ensemble.Sample) error {
-			if sample.Elapsed == 0 {
-				return nil
-			}
-			if err := printer.print(sample); err != nil || printer.printed != count {
-				return err
-			}
-			return errEnoughSamples
-		})
+		err = monitor.Run(ctx, printer.print)
 	}
-	if err != nil && !errors.Is(err, errEnoughSamples) {
+	if err != nil {
 		return err
 	}
 	return printer.outcome()
@@ -106,24 +92,23 @@ func noServerAnswers(survey ensemble.Survey) error {
 
 // samplePrinter prints samples, and says on stderr what they lack.
 type samplePrinter struct {
-	call    *command.Call
-	printed int
-	last    ensemble.Sample
+	call *command.Call
+	last ensemble.Sample
 }
 
 func (p *samplePrinter) print(sample ensemble.Sample) error {
+	if sample.Elapsed == 0 {
+		return nil
+	}
 	if advice := sample.Advice(); advice != "" && advice != p.last.Advice() {
 		p.call.Out.InfoToStderr(output.Faint, advice)
 	}
-	paths := sample.Paths
 	switch {
-	case paths == nil:
-	case paths.Err != nil && (p.printed == 0 || p.last.Paths.Err == nil):
-		p.call.Out.WarnToStderr("Writes cannot be counted: " + paths.Err.Error() + ".")
-	case paths.Err == nil && !paths.Complete && (p.printed == 0 || p.last.Paths.Complete):
+	case sample.PathsErr != nil && p.last.PathsErr == nil:
+		p.call.Out.WarnToStderr("Writes cannot be counted: " + sample.PathsErr.Error() + ".")
+	case sample.PathsErr == nil && sample.HasGap() && !p.last.HasGap():
 		p.call.Out.WarnToStderr("Writes are not counted while the connection is down.")
 	}
-	p.printed++
 	p.last = sample
 	return p.call.Out.ToStdout(sampleRecordOf(sample))
 }
@@ -133,7 +118,7 @@ func (p *samplePrinter) outcome() error {
 	if verdict, _ := p.last.Survey.Judge(); verdict == ensemble.NoAnswer {
 		return noServerAnswers(p.last.Survey)
 	}
-	if paths := p.last.Paths; paths != nil && paths.Err != nil {
+	if p.last.PathsErr != nil {
 		return command.Exit(command.StatusRefused)
 	}
 	return nil
@@ -147,8 +132,8 @@ type sampleRecord struct {
 	Servers []serverLoad     `json:"servers"`
 	Clients []clientLoad     `json:"clients"`
 	// Reads is nil if no server tells them.
-	Reads []readRate           `json:"reads"`
-	Paths []ensemble.PathCount `json:"paths"`
+	Reads []readRate   `json:"reads"`
+	Paths []pathWrites `json:"paths"`
 	// OtherWrites and Gap say what Paths leaves out.
 	OtherWrites int  `json:"otherWrites,omitempty"`
 	Gap         bool `json:"gap,omitempty"`
@@ -156,15 +141,17 @@ type sampleRecord struct {
 
 type serverLoad struct {
 	serverHealth
-	Rate      *float64 `json:"rate"`
-	LatencyMs *float64 `json:"latencyMs"`
-	FsyncMs   *float64 `json:"fsyncMs"`
-	Stale     bool     `json:"stale,omitempty"`
+	ensemble.Load
 }
 
 type readRate struct {
-	Path string   `json:"path"`
-	Rate *float64 `json:"rate"`
+	Path string  `json:"path"`
+	Rate float64 `json:"rate"`
+}
+
+type pathWrites struct {
+	Path   string `json:"path"`
+	Writes int64  `json:"writes"`
 }
 
 type clientLoad struct {
@@ -177,39 +164,32 @@ type clientLoad struct {
 }
 
 func sampleRecordOf(sample ensemble.Sample) sampleRecord {
-	health := healthOf(sample.Survey)
-	health.Verdict, _ = sample.Judge()
 	record := sampleRecord{
-		Time: output.Time{Time: sample.Time}, Seconds: sample.Elapsed.Round(time.Millisecond).Seconds(), Verdict: health.Verdict,
-		Writes: rounded(sample.Writes()), Clients: []clientLoad{}, Paths: []ensemble.PathCount{},
+		Time: output.Time{Time: sample.Time}, Seconds: sample.Elapsed.Round(time.Millisecond).Seconds(),
+		Writes: sample.Writes(), Gap: sample.HasGap(), Clients: []clientLoad{}, Paths: []pathWrites{},
 	}
-	for i, load := range sample.Loads {
-		record.Servers = append(record.Servers, serverLoad{health.Servers[i], rounded(load.Requests), rounded(load.Latency), rounded(load.Fsync), load.Late})
+	record.Verdict, _ = sample.Judge()
+	for i, server := range sample.Survey.Servers {
+		record.Servers = append(record.Servers, serverLoad{serverHealthOf(server), sample.Loads[i]})
 	}
 	for _, c := range sample.Clients {
 		if !c.Stale {
-			record.Clients = append(record.Clients, clientLoad{output.Hex(c.SessionID), c.Address, c.Server, rounded(c.Rate), c.Queued, c.LastOperation})
+			record.Clients = append(record.Clients, clientLoad{output.Hex(c.SessionID), c.Address, c.Server, c.Rate, c.Queued, c.LastOperation})
 		}
 	}
 	if paths := sample.Paths; paths != nil {
-		record.Paths = paths.Ranked
 		record.OtherWrites = paths.Others
-		record.Gap = !paths.Complete
+		for _, path := range ensemble.MostFirst(paths.ByPath) {
+			record.Paths = append(record.Paths, pathWrites{path, int64(paths.ByPath[path])})
+		}
 	}
 	if sample.Reads != nil {
 		record.Reads = []readRate{}
 	}
-	for _, read := range sample.Reads {
-		record.Reads = append(record.Reads, readRate{Path: read.Path, Rate: rounded(&read.Rate)})
+	for _, path := range ensemble.MostFirst(sample.Reads) {
+		record.Reads = append(record.Reads, readRate{path, sample.Reads[path]})
 	}
 	return record
-}
-
-func rounded(figure *float64) *float64 {
-	if figure == nil {
-		return nil
-	}
-	return new(math.Round(*figure*1000) / 1000)
 }
 
 func rateCell(figure *float64) output.Cell {
@@ -225,21 +205,21 @@ func (r sampleRecord) Render(page *output.Page) {
 	for _, s := range r.Servers {
 		role := roleCell(s.Role)
 		queued := figureCell(page, nil)
-		if s.Stale {
+		if s.Late {
 			role = output.Cell{Text: "stale", Style: output.Caution}
-		} else if s.serverFigures != nil {
+		} else if s.Stats != nil {
 			queued = figureCell(page, &s.Outstanding)
 		}
-		servers = append(servers, []output.Cell{{Text: s.Address}, role, rateCell(s.Rate), rateCell(s.LatencyMs), queued, rateCell(s.FsyncMs)})
+		servers = append(servers, []output.Cell{{Text: s.Address}, role, rateCell(s.Requests), rateCell(s.Load.Latency), queued, rateCell(s.Fsync)})
 	}
 	for _, c := range r.Clients {
 		clients = append(clients, append(output.Cells(c.Session.String(), c.Client, c.Server), rateCell(c.Rate)))
 	}
 	for _, read := range r.Reads {
-		reads = append(reads, []output.Cell{{Text: read.Path}, rateCell(read.Rate)})
+		reads = append(reads, []output.Cell{{Text: read.Path}, rateCell(&read.Rate)})
 	}
 	for _, p := range r.Paths {
-		paths = append(paths, []output.Cell{{Text: p.Path}, figureCell(page, new(int64(p.Writes)))})
+		paths = append(paths, []output.Cell{{Text: p.Path}, figureCell(page, &p.Writes)})
 	}
 	table := func(kind string, headings []string, rows [][]output.Cell) {
 		if !page.Terminal {
@@ -262,7 +242,7 @@ func (r sampleRecord) Render(page *output.Page) {
 		}
 	}
 	if page.Terminal {
-		page.Put(output.Strong, r.Time.Format(time.TimeOnly)+"  ").Put(verdicts[r.Verdict].style, string(r.Verdict)).End()
+		page.Put(output.Strong, r.Time.Format(time.TimeOnly)+"  ").Put(r.Verdict.Style(), string(r.Verdict)).End()
 	}
 	table("server", []string{"SERVER", "ROLE", "REQ/S", "LATENCY MS", "QUEUED", "FSYNC MS"}, servers)
 	table("client", []string{"SESSION", "CLIENT", "SERVER", "REQ/S"}, clients)

@@ -37,7 +37,7 @@ func listWatchers(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if !list.AnyAnswered() {
+	if !list.AnyAnswered {
 		return showAnswers(call, "wchp", list.Failures)
 	}
 
@@ -60,7 +60,7 @@ func listWatchers(ctx context.Context, call *command.Call) error {
 	if list.Partial != nil {
 		call.Out.WarnToStderr(list.Partial.Error() + ".")
 	}
-	return showAnswers(call, "wchp", withoutIdleServers(list.Failures))
+	return showAnswers(call, "wchp", list.Unanswered())
 }
 
 // confirmManyWatches refuses where nobody can be asked, since the request can harm the server's clients.

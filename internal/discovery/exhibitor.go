@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/session"
 )
 
@@ -81,12 +82,7 @@ func (e Exhibitors) Poll(s *session.Session, backup []string, every time.Duratio
 	known := s.Config().Address.Hosts
 	failing := false
 	instances := e.withMembers(known)
-	for {
-		select {
-		case <-s.Life().Done():
-			return
-		case <-time.After(cmp.Or(every, DefaultPoll)):
-		}
+	for await.Sleep(s.Life(), cmp.Or(every, DefaultPoll)) == nil {
 		hosts, err := instances.Hosts(s.Life(), s.Config().Proxy)
 		switch {
 		case s.Life().Err() != nil:

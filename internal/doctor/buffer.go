@@ -2,6 +2,8 @@ package doctor
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 
 	"zksh/internal/output"
 	"zksh/internal/session"
@@ -15,6 +17,20 @@ const (
 
 // clientBuffer is the jute.maxbuffer of Java clients. No server knows it.
 func (e *exam) clientBuffer() int64 { return cmp.Or(e.MaxBuffer, session.DefaultMaxBuffer) }
+
+// serverBuffer is the lowest jute.maxbuffer among the servers. Only an AdminServer tells it.
+func (e *exam) serverBuffer() int64 {
+	if e.MaxBuffer != 0 || len(e.survey.Servers) == 0 {
+		return e.clientBuffer()
+	}
+	var limits []int64
+	for _, server := range e.survey.Servers {
+		// Java takes the default in the place of what is not a plain number, such as 4M.
+		limit, _ := strconv.ParseInt(server.Startup["jute.maxbuffer"], 0, 32)
+		limits = append(limits, cmp.Or(limit, session.DefaultMaxBuffer))
+	}
+	return slices.Min(limits)
+}
 
 // ofClientBuffer compares a reply with what Java clients take.
 func (e *exam) ofClientBuffer(reply int64) string {

@@ -13,29 +13,27 @@ import (
 )
 
 func init() {
-	register(check{code: "counter-near-end", needs: znode.Counters, start: counterNearEnd})
+	register(check{code: "counter-near-end", needs: znode.Counters, visit: counterNearEnd})
 }
 
 // counterNearEnd finds a sequence counter that nears its end.
-func counterNearEnd(r *run) steps {
-	const limit = math.MaxInt32
-	return steps{visit: func(node *tree.Node) {
-		counter := int64(node.Stat.Counter())
-		if slices.ContainsFunc(node.Children, func(name string) bool { return showsWrap(name, counter) }) {
-			counter = limit
-		}
-		if !nears(counter, limit) {
-			return
-		}
-		r.found(Finding{
-			Severity: criticalIf(counter == limit), Path: node.Path, Figure: counter, Limit: Limit(limit),
-			Message: fmt.Sprintf("The sequence counter of %s has reached %s, %s of its end (%s). "+
-				"There, sequential children get repeated or negative numbers, so locks and queues fail or lose their order. "+
-				"The counter starts again if the node is deleted and made anew, while nobody uses it.",
-				node.Path, output.Comma(counter), percent(counter, limit), output.Comma(limit)),
-			Next: "ls -l " + syntax.Quote(node.Path),
-		})
-	}}
+func counterNearEnd(r *run, node *tree.Node) {
+	const limit int64 = math.MaxInt32
+	counter := int64(node.Stat.Counter())
+	if slices.ContainsFunc(node.Children, func(name string) bool { return showsWrap(name, counter) }) {
+		counter = limit
+	}
+	if !nears(counter, limit) {
+		return
+	}
+	r.found(Finding{
+		Severity: criticalIf(counter == limit), Path: node.Path, Figure: counter, Limit: new(limit),
+		Message: fmt.Sprintf("The sequence counter of %s has reached %s, %s of its end (%s). "+
+			"There, sequential children get repeated or negative numbers, so locks and queues fail or lose their order. "+
+			"The counter starts again if the node is deleted and made anew, while nobody uses it.",
+			node.Path, output.Comma(counter), percent(counter, limit), output.Comma(limit)),
+		Next: "ls -l " + syntax.Quote(node.Path),
+	})
 }
 
 // showsWrap reports a child's number that only a counter past its end can have given. Newer servers stop at the end.

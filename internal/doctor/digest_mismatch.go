@@ -13,42 +13,36 @@ import (
 )
 
 func init() {
-	register(check{code: "digest-mismatch", needs: znode.Times, start: digestMismatch})
+	register(check{code: "digest-mismatch", needs: znode.Times, finish: digestMismatch, inFiles: mismatchInFiles})
 }
 
 // digestMismatch finds a member whose tree has differed from the leader's.
-func digestMismatch(r *run) steps {
-	judge := func(report ensemble.Report) error {
-		if report.MetricsErr != nil {
-			return report.MetricsErr
+func digestMismatch(_ context.Context, r *run) error {
+	return r.eachServer(func(server ensemble.Server) error {
+		if server.MetricsErr != nil {
+			return server.MetricsErr
 		}
-		count, known := report.Metrics.Figure("digest_mismatches_count")
+		count, known := server.Metrics["digest_mismatches_count"]
 		if !known {
 			return errors.New("it keeps no digests, which needs ZooKeeper 3.6")
 		}
 		if count > 0 {
 			r.found(Finding{
-				Severity: Critical, Server: report.Server.Address, Figure: int64(count), Limit: NoLimit, Next: "ensemble --verify",
+				Severity: Critical, Server: server.Address, Figure: int64(count), Next: "ensemble --verify",
 				Message: fmt.Sprintf("%s has logged %s: its tree is not what the transactions say it should be. "+
 					"It serves all the same, so its clients may read wrong data, and it passes that on if it comes to lead.",
-					report.Server.Address, output.Count(int(count), "digest mismatch", "digest mismatches")),
+					server.Address, output.Count(int(count), "digest mismatch", "digest mismatches")),
 			})
 		}
 		return nil
-	}
-	return steps{finish: func(ctx context.Context) error {
-		if r.Files != nil {
-			return mismatchInFiles(r)
-		}
-		return r.eachServer(ctx, judge)
-	}}
+	})
 }
 
-func mismatchInFiles(r *run) error {
+func mismatchInFiles(_ context.Context, r *run) error {
 	mismatches := slices.DeleteFunc(r.Files.Problems(), func(problem datadir.Problem) bool { return problem.Kind != datadir.Mismatch })
 	if len(mismatches) > 0 {
 		r.found(Finding{
-			Severity: Critical, Figure: int64(len(mismatches)), Limit: NoLimit, Next: "verify",
+			Severity: Critical, Figure: int64(len(mismatches)), Next: "verify",
 			Message: "The tree in these files is not what the transactions say it should be, so a server that starts from them may serve wrong data. " + mismatches[0].Message + ".",
 		})
 		return nil

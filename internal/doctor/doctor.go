@@ -5,28 +5,27 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"zksh/internal/datadir"
+	"zksh/internal/ensemble"
 	"zksh/internal/output"
 	"zksh/internal/tree"
 	"zksh/internal/znode"
 )
 
-// check is one kind of finding.
+// check is one kind of finding. It sets the steps that it needs.
 type check struct {
 	code string
 	// needs is what the reader must give.
 	needs znode.Capability
-	start func(*run) steps
-}
-
-// steps are what a check does. Either may be nil.
-type steps struct {
+	// start runs before the walk. A check whose steps share some state sets them here.
+	start func(*run)
 	// visit is given each node that could be read, parents first.
-	visit func(*tree.Node)
-	// finish runs after the walk. Its error says why the check could not be made in full.
-	finish func(context.Context) error
+	visit func(*run, *tree.Node)
+	// finish runs after the walk, or on data files inFiles, if that is set. The error says why the check could not be made in full.
+	finish, inFiles func(context.Context, *run) error
 }
 
 var checks []check
@@ -66,8 +65,9 @@ type Report struct {
 // exam is what the checks share.
 type exam struct {
 	Options
-	servers
-	nodes int
+	// survey is what the members have said. It is empty for files.
+	survey ensemble.Survey
+	nodes  int
 	// noSession means that the walk could not reach the tree, or lost it.
 	noSession bool
 	// unreadable counts the nodes that the walk could not read. firstUnreadable is about the first of them.
@@ -79,8 +79,9 @@ type exam struct {
 type run struct {
 	*exam
 	check
-	steps
 	worst worstFindings
+	// owners is filled by countOwned.
+	owners map[int64]ownedNodes
 }
 
 // Examine makes the checks. If the tree cannot be reached, the report that comes with the error
@@ -95,8 +96,10 @@ func Examine(ctx context.Context, options Options) (Report, error) {
 		case options.Job.Reader.Lacks().Has(c.needs):
 			report.Unchecked = append(report.Unchecked, Unchecked{Code: c.code, Reason: whatFilesLack(c.needs)})
 		default:
-			r := &run{exam: e, check: c}
-			r.steps = c.start(r)
+			r := &run{exam: e, check: c, owners: map[int64]ownedNodes{}}
+			if c.start != nil {
+				c.start(r)
+			}
 			runs = append(runs, r)
 		}
 	}
@@ -106,11 +109,13 @@ func Examine(ctx context.Context, options Options) (Report, error) {
 	if walkErr != nil && !znode.Unreachable(walkErr) {
 		return Report{Nodes: e.nodes}, walkErr
 	}
-	e.askServers(ctx)
+	if e.Job.Live() {
+		e.survey = ensemble.AskMembers(ctx, e.Job.Session)
+		e.survey.AskStartup(ctx, e.Job.Session.Config())
+	}
 	for _, r := range runs {
 		if err := r.conclude(ctx); err != nil {
-			_, isPartial := err.(partial)
-			report.Unchecked = append(report.Unchecked, Unchecked{Code: r.code, Reason: reasonOf(err), Partial: isPartial})
+			report.Unchecked = append(report.Unchecked, uncheckedBy(r.code, err))
 		}
 		report.Findings = append(report.Findings, r.worst.summary()...)
 	}
@@ -135,13 +140,8 @@ func whatFilesLack(needs znode.Capability) string {
 }
 
 func (e *exam) walk(ctx context.Context, runs []*run) error {
-	var visits []func(*tree.Node)
-	for _, r := range runs {
-		if r.visit != nil {
-			visits = append(visits, r.visit)
-		}
-	}
-	if len(visits) == 0 {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.visit == nil })
+	if len(runs) == 0 {
 		// The path must exist all the same, and the server answer.
 		_, err := e.Job.Reader.Read(ctx, znode.ReadStat, e.Root)
 		if errors.Is(err, znode.NoAuth) {
@@ -156,8 +156,8 @@ func (e *exam) walk(ctx context.Context, runs []*run) error {
 			e.firstUnreadable = cmp.Or(e.firstUnreadable, node.Err)
 			return nil
 		}
-		for _, visit := range visits {
-			visit(node)
+		for _, r := range runs {
+			r.visit(r, node)
 		}
 		return nil
 	})
@@ -168,8 +168,11 @@ func (r *run) conclude(ctx context.Context) error {
 	if r.visit != nil && r.noSession {
 		return reason(noSession)
 	}
+	if r.Files != nil && r.inFiles != nil {
+		return r.inFiles(ctx, r)
+	}
 	if r.finish != nil {
-		if err := r.finish(ctx); err != nil {
+		if err := r.finish(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -179,10 +182,25 @@ func (r *run) conclude(ctx context.Context) error {
 	return nil
 }
 
-func (e *exam) unreadableReason() partial {
+func (e *exam) unreadableReason() error {
 	text := "Could not read " + output.Count(e.unreadable, "node", "nodes") + ", nor what lies below: " + e.firstUnreadable.Error() + "."
 	if errors.Is(e.firstUnreadable, znode.NoAuth) {
 		text += " Log in as a user who may, or run doctor on the server's data files."
 	}
 	return partial(text)
+}
+
+// eachServer runs a check on every server. The error is that of the first server that could not be checked.
+func (e *exam) eachServer(check func(ensemble.Server) error) error {
+	var first error
+	for _, server := range e.survey.Servers {
+		err := server.Err
+		if err == nil {
+			err = check(server)
+		}
+		if err != nil && first == nil {
+			first = fmt.Errorf("%s: %w", server.Address, err)
+		}
+	}
+	return first
 }

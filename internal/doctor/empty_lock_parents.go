@@ -32,7 +32,7 @@ type lockBranch struct {
 }
 
 // emptyLockParents finds thousands of lock paths that nobody uses.
-func emptyLockParents(r *run) steps {
+func emptyLockParents(r *run) {
 	var branches []lockBranch
 	// leaveTo reports the deepest branch that has many, and otherwise adds to its parent's count.
 	leaveTo := func(depth int) {
@@ -46,7 +46,7 @@ func emptyLockParents(r *run) steps {
 			}
 		}
 	}
-	visit := func(node *tree.Node) {
+	r.visit = func(_ *run, node *tree.Node) {
 		leaveTo(node.Depth)
 		if node.Depth == 0 {
 			branches = append(branches, lockBranch{path: node.Path, aboutLocks: lockWord().MatchString(r.Job.ServerPath(node.Path))})
@@ -67,16 +67,15 @@ func emptyLockParents(r *run) steps {
 			parent.emptied++
 		}
 	}
-	finish := func(context.Context) error {
+	r.finish = func(context.Context, *run) error {
 		leaveTo(0)
 		return nil
 	}
-	return steps{visit, finish}
 }
 
 func unusedLockPaths(path string, count int64) Finding {
 	return Finding{
-		Severity: Warning, Path: path, Figure: count, Limit: NoLimit,
+		Severity: Warning, Path: path, Figure: count,
 		Message: fmt.Sprintf("%s holds %s empty nodes that look like the paths of locks that nobody holds. "+
 			"Many clients never delete those. They fill every server's heap and snapshots, until a restart or an election takes too long.",
 			path, output.Comma(count)),

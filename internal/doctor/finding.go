@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -32,25 +31,13 @@ type Finding struct {
 	Session  output.Hex `json:"session,omitempty"`
 	Server   string     `json:"server,omitempty"`
 	Figure   int64      `json:"figure"`
-	Limit    Limit      `json:"limit"`
+	// Limit is what the figure must stay below. It is nil for trouble that has none.
+	Limit *int64 `json:"limit"`
 	// Count is how many findings this one stands for. The other fields are those of the worst.
 	Count   int    `json:"count"`
 	Message string `json:"message"`
 	// Next is a command to run.
 	Next string `json:"next"`
-}
-
-// Limit is what a figure must stay below.
-type Limit int64
-
-// NoLimit is for trouble that has none. In JSON it is null.
-const NoLimit Limit = -1
-
-func (l Limit) MarshalJSON() ([]byte, error) {
-	if l == NoLimit {
-		return []byte("null"), nil
-	}
-	return json.Marshal(int64(l))
 }
 
 // Subject names what the finding is about.
@@ -80,10 +67,10 @@ func percent(figure, limit int64) string {
 
 // share is how much of its limit a finding has used. One without a limit counts as having just reached it.
 func (f Finding) share() float64 {
-	if f.Limit <= 0 {
+	if f.Limit == nil || *f.Limit <= 0 {
 		return 1
 	}
-	return float64(f.Figure) / float64(f.Limit)
+	return float64(f.Figure) / float64(*f.Limit)
 }
 
 func worseFirst(a, b Finding) int {
@@ -92,7 +79,7 @@ func worseFirst(a, b Finding) int {
 		return -1
 	case a.Severity != b.Severity:
 		return 1
-	case a.Code == b.Code && a.Limit == b.Limit:
+	case a.Code == b.Code && a.share() == b.share():
 		return cmp.Compare(b.Figure, a.Figure)
 	}
 	return cmp.Compare(b.share(), a.share())

@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	register(check{code: "no-purge", needs: znode.Times, start: noPurge})
+	register(check{code: "no-purge", needs: znode.Times, finish: noPurge, inFiles: noPurgeInFiles})
 }
 
 const (
@@ -21,33 +21,24 @@ const (
 )
 
 // noPurge finds a member that never deletes its old files.
-func noPurge(r *run) steps {
-	judge := func(report ensemble.Report) error {
-		if report.StartupErr != nil {
-			return report.StartupErr
+func noPurge(ctx context.Context, r *run) error {
+	return r.eachServer(func(server ensemble.Server) error {
+		if server.StartupErr != nil {
+			return server.StartupErr
 		}
-		if hours, _ := report.Startup.Number("autopurge.purgeInterval"); hours > 0 {
+		if hours, _ := server.Startup.Number("autopurge.purgeInterval"); hours > 0 {
 			return nil
 		}
-		if report.DiskErr != nil {
-			return report.DiskErr
-		}
-		bytes := report.Disk.Snapshots
-		if report.Settings["dataDir"] != report.Settings["dataLogDir"] {
-			bytes += report.Disk.Logs
+		bytes, err := server.AskDiskUse(ctx, r.Job.Session.Config())
+		if err != nil {
+			return err
 		}
 		r.found(Finding{
-			Severity: Warning, Server: report.Server.Address, Figure: bytes, Limit: NoLimit, Next: "4lw dirs",
-			Message: fmt.Sprintf("%s never deletes its old snapshots and logs, which have %s so far. %s", report.Server.Address, value.Size(bytes), fullDisk),
+			Severity: Warning, Server: server.Address, Figure: bytes, Next: "4lw dirs",
+			Message: fmt.Sprintf("%s never deletes its old snapshots and logs, which have %s so far. %s", server.Address, value.Size(bytes), fullDisk),
 		})
 		return nil
-	}
-	return steps{finish: func(ctx context.Context) error {
-		if r.Files != nil {
-			return noPurgeInFiles(ctx, r)
-		}
-		return r.eachServer(ctx, judge)
-	}}
+	})
 }
 
 func noPurgeInFiles(ctx context.Context, r *run) error {
@@ -59,7 +50,7 @@ func noPurgeInFiles(ctx context.Context, r *run) error {
 		return reason(onlyLive)
 	}
 	r.found(Finding{
-		Severity: Warning, Figure: int64(coverage.Snapshots), Limit: NoLimit, Next: "at",
+		Severity: Warning, Figure: int64(coverage.Snapshots), Next: "at",
 		Message: fmt.Sprintf("These files hold %s snapshots, so the old ones seem never to be deleted. %s", output.Comma(coverage.Snapshots), fullDisk),
 	})
 	return nil

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,49 +8,34 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/output"
-	"zksh/internal/tree"
 	"zksh/internal/znode"
 )
 
 func init() {
-	register(check{code: "orphan-ephemeral", needs: znode.Ephemerals, start: orphanEphemeral})
+	register(check{code: "orphan-ephemeral", needs: znode.Ephemerals, visit: countOwned, finish: orphanEphemeral})
 }
 
 // endingTime is how long the end of a session gets to delete its nodes.
 const endingTime = time.Second
 
-// ownedNodes are the ephemeral nodes of one session.
-type ownedNodes struct {
-	first string
-	count int
-}
-
 // orphanEphemeral finds an ephemeral node whose session has ended.
-func orphanEphemeral(r *run) steps {
-	suspects := map[int64]ownedNodes{}
-	visit := func(node *tree.Node) {
-		if node.Ephemeral() {
-			owned := suspects[node.Stat.EphemeralOwner]
-			suspects[node.Stat.EphemeralOwner] = ownedNodes{cmp.Or(owned.first, node.Path), owned.count + 1}
-		}
+func orphanEphemeral(ctx context.Context, r *run) error {
+	suspects := r.owners
+	if err := r.clearSuspects(ctx, suspects); err != nil {
+		return err
 	}
-	finish := func(ctx context.Context) error {
-		if err := r.clearSuspects(ctx, suspects); err != nil {
-			return err
-		}
-		for _, id := range slices.Sorted(maps.Keys(suspects)) {
-			owned := suspects[id]
-			r.found(Finding{
-				Severity: Critical, Path: owned.first, Session: output.Hex(id), Figure: int64(owned.count), Limit: NoLimit,
-				Message: fmt.Sprintf("Session %s has ended, but still owns %s, such as %s. Such nodes do not go away by themselves, so a lock stays held and a dead service stays listed.",
-					output.Hex(id), output.Count(owned.count, "ephemeral node", "ephemeral nodes"), owned.first),
-				Next: "find / -l --owner " + output.Hex(id).String(),
-			})
-		}
-		return nil
+	for _, id := range slices.Sorted(maps.Keys(suspects)) {
+		owned := suspects[id]
+		r.found(Finding{
+			Severity: Critical, Path: owned.first, Session: output.Hex(id), Figure: int64(owned.count),
+			Message: fmt.Sprintf("Session %s has ended, but still owns %s, such as %s. Such nodes do not go away by themselves, so a lock stays held and a dead service stays listed.",
+				output.Hex(id), output.Count(owned.count, "ephemeral node", "ephemeral nodes"), owned.first),
+			Next: "find / -l --owner " + output.Hex(id).String(),
+		})
 	}
-	return steps{visit, finish}
+	return nil
 }
 
 // clearSuspects leaves the sessions that have ended and still own a node.
@@ -75,10 +59,8 @@ func (e *exam) clearSuspects(ctx context.Context, suspects map[int64]ownedNodes)
 		if err := e.clearVanished(ctx, suspects); err != nil || len(suspects) == 0 || look == 2 {
 			return err
 		}
-		select {
-		case <-time.After(endingTime):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := await.Sleep(ctx, endingTime); err != nil {
+			return err
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(check{code: "quota", needs: znode.Times, start: nearQuota})
+	register(check{code: "quota", needs: znode.Times, finish: nearQuota})
 }
 
 // quotaLimits has the hard limits first, since they refuse writes.
@@ -26,21 +26,19 @@ var quotaLimits = []struct {
 }
 
 // nearQuota finds a subtree that nears its quota.
-func nearQuota(r *run) steps {
-	return steps{finish: func(ctx context.Context) error {
-		if r.noSession {
-			return reason(noSession)
-		}
-		subtree := quota.InFiles(r.Job.Reader, r.Root)
-		if r.Job.Live() {
-			subtree = quota.Of(r.Job.Session, r.Root)
-		}
-		all, err := subtree.Overlapping(ctx)
-		for _, limited := range all {
-			judgeQuota(r, limited)
-		}
-		return err
-	}}
+func nearQuota(ctx context.Context, r *run) error {
+	if r.noSession {
+		return reason(noSession)
+	}
+	subtree := quota.InFiles(r.Job.Reader, r.Root)
+	if r.Job.Live() {
+		subtree = quota.Of(r.Job.Session, r.Root)
+	}
+	all, err := subtree.Overlapping(ctx)
+	for _, limited := range all {
+		judgeQuota(r, limited)
+	}
+	return err
 }
 
 // judgeQuota gives one finding at most.
@@ -51,7 +49,7 @@ func judgeQuota(r *run, limited quota.Limited) {
 		if limit == quota.Unlimited || !nears(used, limit) {
 			continue
 		}
-		finding := Finding{Severity: criticalIf(used > limit), Figure: used, Limit: Limit(limit)}
+		finding := Finding{Severity: criticalIf(used > limit), Figure: used, Limit: new(limit)}
 		effect := "Past it, the server only logs a warning for each write."
 		if l.kind == "hard" {
 			finding.Severity = criticalIf(used >= limit)

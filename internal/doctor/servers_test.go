@@ -25,7 +25,7 @@ func TestAServerWithDefaultSettings(t *testing.T) {
 		return
 	}
 
-	r = examine(t, sh, "--admin", port, "doctor")
+	r = examine(t, sh, "--admin", port, "--connect-timeout", "1m", "doctor")
 	r.want("no-purge", "warning")
 	if len(r.records) != 1 {
 		t.Errorf("got %+v", r.records)
@@ -33,7 +33,7 @@ func TestAServerWithDefaultSettings(t *testing.T) {
 	for range 23 {
 		zktest.Client(t, servers.Hosts())
 	}
-	examine(t, sh, "--admin", port, "doctor").want("connections", "warning")
+	examine(t, sh, "--admin", port, "--connect-timeout", "1m", "doctor").want("connections", "warning")
 }
 
 func TestAServerWithADamagedTree(t *testing.T) {
@@ -72,9 +72,6 @@ func TestAServerWithADamagedTree(t *testing.T) {
 
 func TestFilesWhoseSnapshotDoesNotFitTheLog(t *testing.T) {
 	t.Parallel()
-	if !zktest.Since(t, "3.6") {
-		t.Skip("servers write digests from 3.6 on")
-	}
 	server := zktest.Start(t, sandbox.Options{}).Members()[0]
 	sh := shelltest.At(t, server.Addr())
 	sh.Must("create", "/early")
@@ -86,5 +83,11 @@ func TestFilesWhoseSnapshotDoesNotFitTheLog(t *testing.T) {
 
 	// Under a later name, the snapshot makes a server pass over the first of those nodes.
 	must(t, os.Rename(early+"/version-2/snapshot.3", server.DataDir()+"/version-2/snapshot.5"))
-	examine(t, sh, "--open", server.DataDir(), "doctor").want("digest-mismatch", "critical")
+	r := examine(t, sh, "--open", server.DataDir(), "doctor")
+	if zktest.Since(t, "3.6") {
+		r.want("digest-mismatch", "critical")
+	} else {
+		r.want("digest-mismatch")
+		r.wantUnchecked("digest-mismatch", "Servers write them from ZooKeeper 3.6 on")
+	}
 }

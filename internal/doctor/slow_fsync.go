@@ -11,36 +11,35 @@ import (
 )
 
 func init() {
-	register(check{code: "slow-fsync", needs: znode.Live, start: slowFsync})
+	register(check{code: "slow-fsync", needs: znode.Live, finish: slowFsync})
 }
 
 // defaultFsyncLimit is the default of fsync.warningthresholdms, past which a server logs a warning.
 const defaultFsyncLimit = 1000
 
 // slowFsync finds a member whose disk has held up its log.
-func slowFsync(r *run) steps {
-	judge := func(report ensemble.Report) error {
-		if report.MetricsErr != nil {
-			return report.MetricsErr
+func slowFsync(_ context.Context, r *run) error {
+	return r.eachServer(func(server ensemble.Server) error {
+		if server.MetricsErr != nil {
+			return server.MetricsErr
 		}
-		slowest, known := report.Metrics.Figure("max_fsynctime")
+		slowest, known := server.Metrics["max_fsynctime"]
 		if !known {
 			return errors.New("it does not tell its slowest fsync, which needs ZooKeeper 3.6 and its default metrics")
 		}
-		limit := fsyncLimit(report.Startup)
+		limit := fsyncLimit(server.Startup)
 		if slowest == 0 || !nears(int64(slowest), limit) {
 			return nil
 		}
-		average, _ := report.Metrics.Figure("avg_fsynctime")
+		average := server.Metrics["avg_fsynctime"]
 		r.found(Finding{
-			Severity: criticalIf(int64(slowest) > limit), Server: report.Server.Address, Figure: int64(slowest), Limit: Limit(limit), Next: "top",
+			Severity: criticalIf(int64(slowest) > limit), Server: server.Address, Figure: int64(slowest), Limit: new(limit), Next: "top",
 			Message: fmt.Sprintf("%s has waited up to %s ms for its log to reach the disk, and %.1f ms on average, since it began to serve. "+
 				"ZooKeeper's own limit is %s ms (fsync.warningthresholdms). Writes wait for the disk, and a long wait makes a member leave the quorum. "+
-				"Give dataLogDir a disk of its own.", report.Server.Address, output.Comma(int64(slowest)), average, output.Comma(limit)),
+				"Give dataLogDir a disk of its own.", server.Address, output.Comma(int64(slowest)), average, output.Comma(limit)),
 		})
 		return nil
-	}
-	return steps{finish: func(ctx context.Context) error { return r.eachServer(ctx, judge) }}
+	})
 }
 
 func fsyncLimit(startup ensemble.Settings) int64 {

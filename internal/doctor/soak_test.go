@@ -54,9 +54,6 @@ func TestSoakTheWarningComesBeforeZkCliCannotGet(t *testing.T) {
 }
 
 func TestSoakTheWarningComesBeforeAServerCannotRestart(t *testing.T) {
-	if !zktest.Since(t, "3.6") {
-		t.Skip("the end of a session is logged with its paths from 3.6 on")
-	}
 	server := zktest.Start(t, sandbox.Options{}).Members()[0]
 	sh := shelltest.At(t, server.Addr())
 	restartsAfter := func(ephemerals int, finding string) bool {
@@ -71,8 +68,9 @@ func TestSoakTheWarningComesBeforeAServerCannotRestart(t *testing.T) {
 	if !restartsAfter(900, "warning") || !restartsAfter(1100, "critical") {
 		t.Fatal("the server failed sooner than doctor says")
 	}
-	if restartsAfter(2200, "critical") {
-		t.Error("the server started from a record of twice jute.maxbuffer")
+	// As the finding says, only servers from 3.6 on log the paths.
+	if restarts := restartsAfter(2200, "critical"); restarts == zktest.Since(t, "3.6") {
+		t.Errorf("after paths of twice jute.maxbuffer, the server starts: %t", restarts)
 	}
 }
 
@@ -121,11 +119,14 @@ func TestSoakAFollowerWithAnOrphan(t *testing.T) {
 
 // A server that is frozen inside an fsync takes that for a slow disk.
 func TestSoakASlowDisk(t *testing.T) {
-	if !zktest.Since(t, "3.6") {
-		t.Skip("a server tells its fsync times from 3.6 on")
-	}
 	server := zktest.Start(t, sandbox.Options{Config: []string{"forceSync=yes"}}).Members()[0]
 	sh := shelltest.At(t, server.Addr())
+	if !zktest.Since(t, "3.6") {
+		r := examine(t, sh, "doctor")
+		r.want("slow-fsync")
+		r.wantUnchecked("slow-fsync", "does not tell its slowest fsync, which needs ZooKeeper 3.6")
+		return
+	}
 	client := zktest.Client(t, server.Addr())
 	writing, stop := context.WithCancel(t.Context())
 	defer stop()

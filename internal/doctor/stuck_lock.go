@@ -14,10 +14,10 @@ func init() {
 }
 
 // stuckLock finds a lock that will not pass on by itself.
-func stuckLock(r *run) steps {
+func stuckLock(r *run) {
 	finder := lock.NewFinder(r.Root)
-	visit := func(node *tree.Node) { finder.Visit(node.Path, node.Ephemeral()) }
-	finish := func(ctx context.Context) error {
+	r.visit = func(_ *run, node *tree.Node) { finder.Visit(node.Path, node.Ephemeral()) }
+	r.finish = func(ctx context.Context, r *run) error {
 		found, err := finder.Result(ctx, r.Job.Reader)
 		if err != nil {
 			return err
@@ -38,7 +38,7 @@ func stuckLock(r *run) steps {
 			// A chain of waits ends by itself, and healthy programs are full of them.
 			if stuck.Kind != lock.ChainRoot {
 				r.found(Finding{
-					Severity: Warning, Path: stuck.Path, Session: output.Hex(stuck.Session), Figure: contenders[stuck.Path], Limit: NoLimit,
+					Severity: Warning, Path: stuck.Path, Session: output.Hex(stuck.Session), Figure: contenders[stuck.Path],
 					Message: stuck.Message, Next: stuck.Next,
 				})
 			}
@@ -48,5 +48,4 @@ func stuckLock(r *run) steps {
 		}
 		return nil
 	}
-	return steps{visit, finish}
 }

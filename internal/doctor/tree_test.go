@@ -33,6 +33,23 @@ func TestNoServer(t *testing.T) {
 	}
 }
 
+func TestTheBufferIsTypedAsAnySize(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Must("create", "/value", strings.Repeat("x", 2000))
+	for _, size := range []string{"1536", "1.5k", "1.5KiB", "0x600"} {
+		if found := examine(t, sh, "doctor", "--max-buffer", size).want("large-value", "critical /value"); *found.Limit != 1536 {
+			t.Errorf("%s is %d bytes", size, *found.Limit)
+		}
+	}
+	examine(t, sh, "doctor", "--max-buffer", "4M").want("large-value")
+	for _, size := range []string{"0", "0.5", "-1", "4X", "2048M", ""} {
+		if result := sh.Run("doctor", "--max-buffer", size); result.Status != 1 || !strings.Contains(result.Stderr, "--max-buffer must be a size") {
+			t.Errorf("%q gave %+v", size, result)
+		}
+	}
+}
+
 func TestSizesAreWarningsFrom80PercentAndTheWorstComesFirst(t *testing.T) {
 	t.Parallel()
 	sh := shelltest.New(t)

@@ -16,21 +16,19 @@ type Unchecked struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
-// partial is a reason for a check that was made on a part of the tree.
-type partial string
-
-func (p partial) Error() string { return string(p) }
+func (u Unchecked) Error() string { return u.Reason }
 
 // reason is why a check could not be made, in whole sentences.
-type reason string
+func reason(text string) error { return Unchecked{Reason: text} }
 
-func (r reason) Error() string { return string(r) }
+// partial is a reason for a check that was made on a part of the tree.
+func partial(text string) error { return Unchecked{Reason: text, Partial: true} }
 
-// reasonOf spells an error with what would allow the check.
-func reasonOf(err error) string {
-	switch err.(type) {
-	case reason, partial:
-		return err.Error()
+// uncheckedBy spells an error with what would allow the check.
+func uncheckedBy(code string, err error) Unchecked {
+	if spelled, ok := err.(Unchecked); ok {
+		spelled.Code = code
+		return spelled
 	}
 	// Several servers that fail usually do so for one reason.
 	first, _, _ := strings.Cut(err.Error(), "\n")
@@ -38,5 +36,5 @@ func reasonOf(err error) string {
 	if errors.Is(err, znode.NoAuth) {
 		advice = "Log in as a user who may read it."
 	}
-	return strings.TrimSpace(strings.TrimSuffix(first, ".") + ". " + advice)
+	return Unchecked{Code: code, Reason: strings.TrimSpace(strings.TrimSuffix(first, ".") + ". " + advice)}
 }

@@ -41,17 +41,15 @@ func (s Survey) findAdminServers(ctx context.Context, config session.Config) {
 	if len(config.Admin.Ports) == 0 {
 		return
 	}
-	copy(s.Servers, concurrently(s.Servers, func(server Server) Server {
+	forEach(s.Servers, func(_ int, server *Server) {
 		if server.Stats == nil {
-			return server
+			return
 		}
-		server.admin = findAdminServer(ctx, config, server)
-		// Without an answer, the count stays as the words gave it.
-		if metrics, err := metricsQuestion.ask(ctx, server.source(config)); err == nil {
-			server.takeMetrics(metrics)
+		server.admin = findAdminServer(ctx, config, *server)
+		if server.MetricsErr != nil {
+			server.askMetrics(ctx, config)
 		}
-		return server
-	}))
+	})
 }
 
 func findAdminServer(ctx context.Context, config session.Config, server Server) adminServer {
@@ -102,8 +100,8 @@ func checkAdminBelongs(ctx context.Context, config session.Config, address strin
 		return err
 	}
 	sameID := server.Member == nil || told.ID == server.Member.ID
-	zxidFits := before.Stats.Zxid <= told.Stats.Zxid && told.Stats.Zxid <= after.Stats.Zxid
-	receivedFits := before.Stats.Received <= told.Stats.Received && told.Stats.Received <= after.Stats.Received
+	zxidFits := int64(before.Stats.Zxid) <= told.Stats.Zxid && told.Stats.Zxid <= int64(after.Stats.Zxid)
+	receivedFits := before.Stats.received <= told.Stats.Received && told.Stats.Received <= after.Stats.received
 	if !sameID || told.Stats.Role != before.Role || !zxidFits || !receivedFits {
 		return &AdminError{address, errAnotherServer}
 	}

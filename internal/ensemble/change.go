@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"zksh/internal/bounded"
 	"zksh/internal/localfile"
 )
 
@@ -62,12 +62,12 @@ func ReadServerList(ctx context.Context, name string) (string, error) {
 	}
 	defer file.Close()
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	content, err := io.ReadAll(io.LimitReader(decoded, maxListFile+1))
+	content, err := bounded.ReadAll(decoded, maxListFile)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return "", fmt.Errorf("%s is over the limit of %d KiB", name, maxListFile>>10)
+	}
 	if err != nil {
 		return "", err
-	}
-	if len(content) > maxListFile {
-		return "", fmt.Errorf("%s is over the limit of %d KiB", name, maxListFile>>10)
 	}
 	var lines []string
 	for line := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return r == '\r' || r == '\n' }) {
@@ -83,16 +83,15 @@ func ReadServerList(ctx context.Context, name string) (string, error) {
 	return list, nil
 }
 
-// IDList checks server ids that commas separate, and returns them as reconfig sends them and as numbers.
-func IDList(text string) (list string, ids []int64, err error) {
-	var spelled []string
+// IDList checks server ids that commas separate, and returns them as reconfig sends them.
+func IDList(text string) (string, error) {
+	var ids []string
 	for entry := range strings.SplitSeq(text, ",") {
 		id, err := strconv.ParseUint(strings.TrimSpace(entry), 10, 63)
 		if err != nil {
-			return "", nil, fmt.Errorf("%.60q is not a server's number", entry)
+			return "", fmt.Errorf("%.60q is not a server's number", entry)
 		}
-		ids = append(ids, int64(id))
-		spelled = append(spelled, strconv.FormatUint(id, 10))
+		ids = append(ids, strconv.FormatUint(id, 10))
 	}
-	return strings.Join(spelled, ","), ids, nil
+	return strings.Join(ids, ","), nil
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,99 +28,65 @@ type Client struct {
 	Queued int64
 	// LastOperation is the server's abbreviation, such as GETD. It is "" before the first.
 	LastOperation string
+
+	// Rate is its requests per second, if a monitor knows them.
+	Rate *float64
+	// Stale means that its server no longer answers the monitor.
+	Stale bool
 }
 
-// ErrPartialList means that every server answered, but some clients may be missing from the answers.
-var ErrPartialList = errors.New("the list may be incomplete")
+// Host is the client's IP address.
+func (c Client) Host() string { return c.Address[:max(strings.LastIndexByte(c.Address, ':'), 0)] }
 
 // ClientList is what the members said about their clients.
 type ClientList struct {
 	// Clients has each session once, in order of id.
 	Clients []Client
-	// Failures are the members whose clients are not known.
-	Failures []Answer
-	// Partial, if not nil, is an ErrPartialList with its reason.
-	Partial error
-
-	asked int
+	Gaps
 }
 
 // ListClients asks every server of the survey for its clients.
 func (s Survey) ListClients(ctx context.Context, config session.Config) ClientList {
-	type answer struct {
-		clients []Client
-		err     error
-	}
-	servers := s.withClients()
-	answers := concurrently(servers, func(server Server) answer {
-		clients, err := askClients(ctx, server.source(config))
-		return answer{clients, err}
-	})
-	list := ClientList{Partial: s.whyClientsMayBeMissing(), asked: len(servers)}
-	for i, answer := range answers {
-		if answer.err != nil {
-			list.Failures = append(list.Failures, Answer{Server: servers[i].Address, Err: answer.err})
+	told, gaps := gather(s, func(server *Server) ([]Client, error) { return server.askClients(ctx, config) })
+	for _, server := range s.withClients() {
+		if server.Role != NotServing && server.admin.address == "" {
+			gaps.Partial = cmp.Or(gaps.Partial, server.whyConsMayMissAPort())
 		}
-		list.Clients = append(list.Clients, answer.clients...)
 	}
-	list.Clients = latestConnections(list.Clients, func(c Client) Client { return c })
-	return list
+	clients := slices.Concat(slices.Collect(maps.Values(told))...)
+	return ClientList{Clients: latestConnections(clients), Gaps: gaps}
 }
 
 // askClients prefers the AdminServer where cons may leave out a port, since that lists them all.
-func askClients(ctx context.Context, from *source) ([]Client, error) {
+func (s *Server) askClients(ctx context.Context, config session.Config) ([]Client, error) {
 	ask := clientsQuestion.ask
-	if from.server.admin.address != "" && from.server.whyConsMayMissAPort() != nil {
+	if s.admin.address != "" && s.whyConsMayMissAPort() != nil {
 		ask = clientsQuestion.askAdmin
 	}
-	clients, err := ask(ctx, from)
+	clients, err := ask(ctx, config, s)
 	for i := range clients {
-		clients[i].Server = from.server.Address
+		clients[i].Server = s.Address
 	}
 	return clients, err
 }
 
-// latestConnections keeps one connection for each session: a server may not yet have noticed that a client left it for another.
-func latestConnections[T any](items []T, client func(T) Client) []T {
-	slices.SortFunc(items, func(a, b T) int {
-		return cmp.Or(cmp.Compare(uint64(client(a).SessionID), uint64(client(b).SessionID)), client(b).Since.Compare(client(a).Since))
-	})
-	return slices.CompactFunc(items, func(a, b T) bool { return client(a).SessionID == client(b).SessionID })
-}
+func compareSessions(a, b int64) int { return cmp.Compare(uint64(a), uint64(b)) }
 
-// Err is nil only if the list is known to have every client.
-func (l ClientList) Err() error { return cmp.Or(joinFailures(l.Failures, l.asked), l.Partial) }
+// latestConnections keeps one connection for each session: a server may not yet have noticed that a client left it for another.
+func latestConnections(clients []Client) []Client {
+	slices.SortFunc(clients, func(a, b Client) int {
+		return cmp.Or(compareSessions(a.SessionID, b.SessionID), b.Since.Compare(a.Since))
+	})
+	return slices.CompactFunc(clients, func(a, b Client) bool { return a.SessionID == b.SessionID })
+}
 
 // Find returns the client that has a session. If there is none, the error says why there may still be one.
 func (l ClientList) Find(id int64) (*Client, error) {
-	i, found := slices.BinarySearchFunc(l.Clients, id, func(c Client, id int64) int { return cmp.Compare(uint64(c.SessionID), uint64(id)) })
+	i, found := slices.BinarySearchFunc(l.Clients, id, func(c Client, id int64) int { return compareSessions(c.SessionID, id) })
 	if found {
 		return &l.Clients[i], nil
 	}
 	return nil, l.Err()
-}
-
-func (s Survey) whyMembersMayBeMissing() error {
-	if len(s.Membership.Members) == 0 && s.count(Leader, Follower, Observer) > 0 {
-		return fmt.Errorf("%w: there may be members that -server does not list", ErrPartialList)
-	}
-	return nil
-}
-
-// whyClientsMayBeMissing is nil only if the servers' answers are known to cover every client.
-func (s Survey) whyClientsMayBeMissing() error {
-	if err := s.whyMembersMayBeMissing(); err != nil {
-		return err
-	}
-	for _, server := range s.withClients() {
-		if server.Role == NotServing || server.admin.address != "" {
-			continue
-		}
-		if err := server.whyConsMayMissAPort(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s Server) whyConsMayMissAPort() error {

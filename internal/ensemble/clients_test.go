@@ -67,7 +67,8 @@ func TestWhenConsCoversEveryClient(t *testing.T) {
 		"conf refused":      {Server{Role: Standalone}, false},
 		"members not known": {Server{Role: Leader, conf: "clientPort=1"}, false},
 	} {
-		if err := (Survey{Servers: []Server{test.server}}).whyClientsMayBeMissing(); errors.Is(err, ErrPartialList) == test.covers {
+		test.server.Err = noAddressError("it is never dialled")
+		if err := (Survey{Servers: []Server{test.server}}).ListClients(t.Context(), configFor()).Partial; errors.Is(err, ErrPartialList) == test.covers {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

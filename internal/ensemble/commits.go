@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/session"
 )
 
@@ -27,7 +28,7 @@ type commits struct {
 // Where sessions are local, it sends a transaction that only checks the root. It changes no node.
 func (s *Survey) CheckWrites(ctx context.Context, live *session.Session) {
 	config := live.Config()
-	servers := filter(s.Servers, func(server Server) bool { return server.Stats != nil && server.Role.Serves() })
+	servers := filter(s.withStats(), func(server Server) bool { return server.Role.Serves() })
 	s.commits = commits{waited: config.ConnectTimeout}
 	if len(servers) == 0 {
 		return
@@ -70,20 +71,19 @@ func (s *Survey) CheckWrites(ctx context.Context, live *session.Session) {
 func (s *Survey) awaitApplied(ctx context.Context, config session.Config, servers []Server) {
 	s.commits.seen = true
 	servers = filter(servers, func(server Server) bool { return !slices.Contains(s.commits.stalled, server.Address) })
-	waits := concurrently(servers, func(server Server) error {
-		return withinLimit(ctx, config, func(ctx context.Context) error {
-			for !server.hasAppliedMore(ctx, config) {
-				if ctx.Err() != nil {
-					return ctx.Err()
-				}
-				sleep(ctx, commitPoll)
+	ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+	defer cancel()
+	applied := concurrently(servers, func(server Server) bool {
+		for !server.hasAppliedMore(ctx, config) {
+			if await.Sleep(ctx, commitPoll) != nil {
+				return false
 			}
-			return nil
-		})
+		}
+		return true
 	})
-	for i, err := range waits {
-		if err != nil {
-			s.commits.stalled = append(s.commits.stalled, servers[i].Address)
+	for i, server := range servers {
+		if !applied[i] {
+			s.commits.stalled = append(s.commits.stalled, server.Address)
 		}
 	}
 }

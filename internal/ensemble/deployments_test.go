@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"zksh/internal/output"
 	"zksh/internal/sandbox"
 	"zksh/internal/session"
 	"zksh/internal/testkit/zktest"
@@ -19,10 +20,10 @@ import (
 
 const notServingAnswer = "This ZooKeeper instance is not currently serving requests\n"
 
-// standIn answers srvr and conf on loopback, so that a membership may hold any address.
+// standIn answers srvr, conf and mntr on loopback, so that a membership may hold any address.
 type standIn struct {
-	listener   net.Listener
-	srvr, conf atomic.Value
+	listener         net.Listener
+	srvr, conf, mntr atomic.Value
 }
 
 func (s *standIn) addr() string { return s.listener.Addr().String() }
@@ -64,7 +65,7 @@ func (s *standIn) serve() {
 		}
 		word := make([]byte, 4)
 		_, _ = io.ReadFull(conn, word)
-		if answer := map[string]*atomic.Value{"srvr": &s.srvr, "conf": &s.conf}[string(word)]; answer != nil {
+		if answer := map[string]*atomic.Value{"srvr": &s.srvr, "conf": &s.conf, "mntr": &s.mntr}[string(word)]; answer != nil && answer.Load() != nil {
 			_, _ = io.WriteString(conn, answer.Load().(string))
 		}
 		conn.Close()
@@ -249,7 +250,7 @@ func TestWildcardsAndLeaderServesOnServersThatAllowOnlySrvr(t *testing.T) {
 }
 
 func TestKeepersAnswers(t *testing.T) {
-	for zxid, want := range map[string]int64{"0x1a": 26, "26": 26} {
+	for zxid, want := range map[string]output.Hex{"0x1a": 26, "26": 26} {
 		role, stats, err := parseSrvr("ClickHouse Keeper version: v24.8.4.13-stable-53195bc\nLatency min/avg/max: 0/1/12\n" +
 			"Received: 9\nSent : 8\nConnections: 2\nOutstanding: 0\nZxid: " + zxid + "\nMode: leader\nNode count: 5\n")
 		if err != nil || role != Leader || stats.Zxid != want || stats.Version != "keeper-24.8.4.13" {

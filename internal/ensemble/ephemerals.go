@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"zksh/internal/output"
@@ -29,16 +28,17 @@ type Ephemerals struct {
 	Paths map[int64][]string
 	// Searched means that they were found by reading the tree, which costs far more than dump.
 	Searched bool
+	// Unreadable are the nodes at or below which a search may have missed some.
+	Unreadable []string
 
 	outsideChroot map[int64]int
-	unreadable    int
 }
 
 // Missing says what the list of a session leaves out, or is "".
 func (e Ephemerals) Missing(id int64) string {
 	switch {
-	case e.unreadable > 0:
-		return "There may be more: " + output.Count(e.unreadable, "node", "nodes") + " could not be read, and dump is not in 4lw.commands.whitelist."
+	case len(e.Unreadable) > 0:
+		return "There may be more: " + output.Count(len(e.Unreadable), "node", "nodes") + " could not be read, and dump is not in 4lw.commands.whitelist."
 	case e.outsideChroot[id] > 0:
 		return "It also owns " + output.Count(e.outsideChroot[id], "node", "nodes") + " outside the chroot."
 	}
@@ -47,7 +47,7 @@ func (e Ephemerals) Missing(id int64) string {
 
 // Ephemerals asks a server for its dump. If none gives it, it searches the tree, without reading a value.
 func (s Survey) Ephemerals(ctx context.Context, live *session.Session, progress func(done string, nodes int)) (Ephemerals, error) {
-	servers := filter(s.Servers, func(server Server) bool { return server.Stats != nil })
+	servers := s.withStats()
 	if len(servers) == 0 {
 		return Ephemerals{}, ErrNotServing
 	}
@@ -58,9 +58,9 @@ func (s Survey) Ephemerals(ctx context.Context, live *session.Session, progress 
 	config := live.Config()
 	var failure error
 	for _, server := range servers {
-		owned, err := dumpQuestion.ask(ctx, server.source(config))
+		owned, err := dumpQuestion.ask(ctx, config, &server)
 		if err == nil && server.usesOwnCharset() {
-			err = owned.respell(ctx, live.Unrooted())
+			err = owned.respellOwned(ctx, live.Unrooted())
 		}
 		if err == nil {
 			return owned.under(config.Address.Chroot), nil
@@ -78,79 +78,48 @@ func (s Survey) Ephemerals(ctx context.Context, live *session.Session, progress 
 			return Ephemerals{}, ErrTooLargeToSearch
 		}
 	}
-	return searchEphemerals(ctx, tree.Job{Reader: live, Session: live, Progress: progress})
+	return SearchEphemerals(ctx, tree.Job{Reader: live, Session: live, Progress: progress}, zpath.Root)
 }
 
-// ownedPaths are the server's own paths of the ephemeral nodes, by session.
-type ownedPaths map[int64][]string
-
-var dumpQuestion = question[ownedPaths]{
+var dumpQuestion = question[sessionPaths]{
 	words:     []string{"dump"},
 	parseText: parseDump,
 	command:   "dump",
-	parseJSON: func(answer []byte) (ownedPaths, error) {
+	parseJSON: func(answer []byte) (sessionPaths, error) {
 		var told struct {
-			Owned ownedPaths `json:"session_id_to_ephemeral_paths"`
+			Owned sessionPaths `json:"session_id_to_ephemeral_paths"`
 		}
 		err := json.Unmarshal(answer, &told)
 		return told.Owned, err
 	},
 }
 
-// parseDump reads the part of dump that has a line "0x100:" for each session, and below it a tab and a path for each node.
-func parseDump(text string) (ownedPaths, error) {
-	_, listing, found := strings.Cut(text, "Sessions with Ephemerals")
+// parseDump reads the part of dump that lists the ephemeral nodes.
+func parseDump(text string) (sessionPaths, error) {
+	_, part, found := strings.Cut(text, "Sessions with Ephemerals")
 	if !found {
 		return nil, errors.New("the answer to dump has no list of ephemeral nodes")
 	}
-	owned := ownedPaths{}
-	var owner int64
-	for _, line := range strings.Split(listing, "\n")[1:] {
-		line = strings.TrimSuffix(line, "\r")
-		if path, isPath := strings.CutPrefix(line, "\t"); isPath {
-			owned[owner] = append(owned[owner], path)
-			continue
-		}
-		id, err := strconv.ParseUint(strings.TrimSuffix(line, ":"), 0, 64)
-		if err != nil {
-			break // the next part
-		}
-		owner = int64(id)
-	}
+	_, listing, _ := strings.Cut(part, "\n")
+	owned, _ := parseSessionPaths(listing) // it stops at the next part
 	return owned, nil
 }
 
-// respell replaces each garbled path with the nodes that fit it and belong to its session.
-func (o ownedPaths) respell(ctx context.Context, reader znode.Reader) error {
-	speller := newSpeller(reader)
-	for owner, paths := range o {
-		var spelled []string
-		for _, path := range paths {
-			candidates, err := speller.spellings(ctx, path)
-			if err != nil {
-				return err
-			}
-			if len(candidates) > 1 {
-				candidates = filter(candidates, func(candidate string) bool {
-					node, err := reader.Read(ctx, znode.ReadStat, candidate)
-					if err != nil {
-						return !errors.Is(err, znode.NoNode)
-					}
-					return node.Stat.EphemeralOwner == owner
-				})
-			}
-			spelled = append(spelled, candidates...)
+// respellOwned is respell for ephemeral nodes, which show their session.
+func (p sessionPaths) respellOwned(ctx context.Context, reader znode.Reader) error {
+	return p.respell(ctx, reader, func(id int64, path string) bool {
+		node, err := reader.Read(ctx, znode.ReadStat, path)
+		if err != nil {
+			return !errors.Is(err, znode.NoNode)
 		}
-		slices.Sort(spelled)
-		o[owner] = slices.Compact(spelled)
-	}
-	return context.Cause(ctx)
+		return node.Stat.EphemeralOwner == id
+	})
 }
 
-func (o ownedPaths) under(chroot string) Ephemerals {
+func (p sessionPaths) under(chroot string) Ephemerals {
 	root := cmp.Or(chroot, zpath.Root)
 	e := Ephemerals{Paths: map[int64][]string{}, outsideChroot: map[int64]int{}}
-	for owner, paths := range o {
+	for owner, paths := range p {
 		for _, path := range paths {
 			if zpath.Within(path, root) {
 				e.Paths[owner] = append(e.Paths[owner], zpath.Rebase(path, root, zpath.Root))
@@ -163,27 +132,31 @@ func (o ownedPaths) under(chroot string) Ephemerals {
 	return e
 }
 
-// searchEphemerals reads the stat of each node without children, since only those can be ephemeral.
-func searchEphemerals(ctx context.Context, job tree.Job) (Ephemerals, error) {
+// SearchEphemerals finds those whose paths start with prefix. It reads the stat only of nodes without children, since no others can be ephemeral.
+func SearchEphemerals(ctx context.Context, job tree.Job, prefix string) (Ephemerals, error) {
 	e := Ephemerals{Paths: map[int64][]string{}, Searched: true}
 	var leaves []znode.Read
-	err := job.Walk(ctx, tree.Scope{Root: zpath.Root}, func(node *tree.Node) error {
-		if len(node.Children) == 0 {
+	err := job.Walk(ctx, tree.Scope{Root: zpath.Parent(prefix)}, func(node *tree.Node) error {
+		// The walk's root has no children either if it cannot be listed.
+		if len(node.Children) == 0 && (strings.HasPrefix(node.Path, prefix) || node.Depth == 0) {
 			leaves = append(leaves, znode.Read{Kind: znode.ReadStat, Path: node.Path})
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, znode.NoNode) {
 		return e, err
 	}
 	err = job.Reader.ReadEach(ctx, leaves, func(i int, node znode.Node, err error) error {
+		path := leaves[i].Path
 		owner := node.Stat.EphemeralOwner
 		switch {
 		case errors.Is(err, znode.NoNode):
+		case err != nil && !errors.Is(err, znode.NoAuth):
+			return err
 		case err != nil || node.Stat.NumChildren > 0:
-			e.unreadable++
-		case owner != 0:
-			e.Paths[owner] = append(e.Paths[owner], leaves[i].Path)
+			e.Unreadable = append(e.Unreadable, path)
+		case owner != 0 && strings.HasPrefix(path, prefix):
+			e.Paths[owner] = append(e.Paths[owner], path)
 		}
 		return nil
 	})

@@ -14,12 +14,8 @@ func ClientHosts(ctx context.Context, config session.Config, source, membership 
 	if !slices.ContainsFunc(members, func(m Member) bool { return m.ClientPort != "" }) {
 		return nil, errors.New(session.ConfigPath + " names no client address")
 	}
-	var current []Server
-	for _, host := range config.Address.Hosts {
-		current = append(current, Server{Address: host})
-	}
 	r := newRoster(config, members, source)
-	r.resolve(ctx, config, current)
+	r.resolve(ctx, config, ServersAt(config.Address.Hosts))
 	hosts := r.clientHosts(config.Address.Hosts)
 	switch {
 	case len(hosts) == 0:

@@ -1,27 +1,28 @@
 package ensemble
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"strconv"
 	"strings"
 
+	"zksh/internal/session"
 	"zksh/internal/zpath"
 )
 
 // Metrics are a server's figures, by their names in mntr without "zk_".
 type Metrics map[string]float64
 
-var metricsQuestion = question[Metrics]{
-	words:     []string{"mntr"},
-	parseText: func(text string) (Metrics, error) { return parseMetrics(text), nil },
-	command:   "monitor",
-	parseJSON: func(answer []byte) (Metrics, error) {
-		values, err := parseFlatJSON(answer)
-		return metricsOf(values), err
-	},
+// askMetrics also counts the watches. Without an answer, that count stays as it is.
+func (s *Server) askMetrics(ctx context.Context, config session.Config) {
+	told, err := settingsQuestion("mntr", "\t", "monitor").ask(ctx, config, s)
+	s.Metrics = metricsOf(told)
+	s.MetricsErr = err
+	if watches, known := s.Metrics["watch_count"]; known {
+		s.Stats.Watches = new(int64(watches))
+	}
 }
-
-func parseMetrics(text string) Metrics { return metricsOf(settings(text, "\t")) }
 
 // metricsOf keeps the numbers. The Prometheus provider writes even a count with a decimal point.
 func metricsOf(values Settings) Metrics {
@@ -35,41 +36,32 @@ func metricsOf(values Settings) Metrics {
 	return metrics
 }
 
-// Figure returns one figure, such as watch_count.
-func (m Metrics) Figure(name string) (figure float64, known bool) {
-	figure, known = m[name]
-	return figure, known
+// learners is how many followers and observers a leader has, or 0 if it does not tell.
+func (m Metrics) learners() int {
+	return int(max(m["learners"], m["followers"])) // the second is the name before 3.6
 }
 
-// Total is a running sum of milliseconds, with the number of its terms.
-type Total struct{ Sum, Count float64 }
+// total is a running sum of milliseconds, with the number of its terms.
+type total struct{ sum, count float64 }
 
-// Total adds up summaries such as fsynctime. It is nil before ZooKeeper 3.6.
-func (m Metrics) Total(names ...string) *Total {
-	var total Total
+// total adds up summaries such as fsynctime, which came with ZooKeeper 3.6.
+// A server has them under the names of the default provider, or those of the Prometheus provider.
+func (m Metrics) total(names ...string) (all total, known bool) {
 	for _, name := range names {
-		sum, hasSum := m.either("sum_"+name, name+"_sum")
-		count, hasCount := m.either("cnt_"+name, name+"_count")
-		if !hasSum || !hasCount {
-			return nil
+		_, isDefault := m["cnt_"+name]
+		_, isPrometheus := m[name+"_count"]
+		if !isDefault && !isPrometheus {
+			return total{}, false
 		}
-		total.Sum += sum
-		total.Count += count
+		all.sum += cmp.Or(m["sum_"+name], m[name+"_sum"])
+		all.count += cmp.Or(m["cnt_"+name], m[name+"_count"])
 	}
-	return &total
-}
-
-// either finds a figure under the name of the default provider, or that of the Prometheus provider.
-func (m Metrics) either(name, prometheusName string) (figure float64, known bool) {
-	if figure, known := m[name]; known {
-		return figure, true
-	}
-	return m.Figure(prometheusName)
+	return all, true
 }
 
 // reads counts the reads at and below each top-level node, by its path. It is nil before ZooKeeper 3.6.
 func (m Metrics) reads() map[string]int64 {
-	if m.Total("readlatency") == nil {
+	if _, known := m.total("readlatency"); !known {
 		return nil
 	}
 	reads := map[string]int64{}

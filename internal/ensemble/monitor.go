@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/session"
 	"zksh/internal/watch"
@@ -29,6 +29,8 @@ type Monitor struct {
 	Survey Survey
 	// Tally, if not nil, counts the written paths.
 	Tally *watch.Tally
+	// Count, if not zero, is after how many intervals to end.
+	Count int
 }
 
 // sampler is the state of one run of a monitor.
@@ -49,13 +51,12 @@ type polled struct {
 	// answer is not nil while the server is being asked.
 	answer  chan reading
 	load    Load
-	reads   map[string]float64
-	clients []ClientLoad
+	clients []Client
 	// listedAt is when it last told its clients.
 	listedAt time.Time
 }
 
-// Run calls report with a first sample at once, and then with one for each interval, until ctx ends or report fails.
+// Run calls report with a first sample at once, and then with one for each interval, until Count is reached, ctx ends or report fails.
 func (m Monitor) Run(ctx context.Context, report func(Sample) error) error {
 	s := &sampler{Monitor: m, members: map[string]*polled{}, surveyedAt: time.Now()}
 	defer s.workers.Wait()
@@ -68,7 +69,7 @@ func (m Monitor) Run(ctx context.Context, report func(Sample) error) error {
 		case <-ctx.Done():
 		}
 	}
-	for {
+	for intervals := 0; ; intervals++ {
 		next := time.Now().Add(m.Interval)
 		sample := s.take(ctx)
 		if ctx.Err() != nil {
@@ -77,7 +78,12 @@ func (m Monitor) Run(ctx context.Context, report func(Sample) error) error {
 		if err := report(sample); err != nil {
 			return err
 		}
-		sleep(ctx, time.Until(next))
+		if m.Count > 0 && intervals == m.Count {
+			return nil
+		}
+		if err := await.Sleep(ctx, time.Until(next)); err != nil {
+			return err
+		}
 	}
 }
 
@@ -90,7 +96,11 @@ func (s *sampler) start(work func()) {
 
 func (s *sampler) take(ctx context.Context) Sample {
 	s.adoptSurvey()
-	sample := Sample{Time: time.Now(), Survey: s.Survey, Paths: s.takePaths()}
+	sample := Sample{Time: time.Now(), Survey: s.Survey}
+	if s.Tally != nil {
+		counts, err := s.Tally.Take()
+		sample.Paths, sample.PathsErr = &counts, err
+	}
 	if !s.last.IsZero() {
 		sample.Elapsed = sample.Time.Sub(s.last)
 	}
@@ -103,10 +113,10 @@ func (s *sampler) take(ctx context.Context) Sample {
 		server := &sample.Survey.Servers[i]
 		member := s.members[server.Address]
 		if server.hasNoAddress() {
-			sample.Loads[i] = Load{MntrErr: server.Err, ConsErr: server.Err}
+			sample.Loads[i].ConsErr = server.Err
 			continue
 		}
-		if latest := member.latest.server; latest.Role != "" {
+		if latest := member.latest; latest.Role != "" {
 			server.Role = latest.Role
 			server.Stats = latest.Stats
 			server.Err = latest.Err
@@ -118,9 +128,9 @@ func (s *sampler) take(ctx context.Context) Sample {
 		sample.Loads[i] = member.load
 	}
 	sample.Survey.findLeaderWithoutClients()
-	withLag(sample.Survey.Servers)
+	sample.Survey.fillLag()
 	sample.Clients = s.rankClients()
-	sample.Reads = s.rankReads()
+	sample.Reads = sumReads(sample.Loads)
 
 	if s.nextSurvey == nil && s.surveyIsDue(sample) {
 		next := make(chan Survey, 1)
@@ -181,10 +191,10 @@ func (s *sampler) poll(ctx context.Context) {
 			continue
 		}
 		answer := make(chan reading, 1)
-		before := member.latest
+		refused := member.latest.refused
 		member.answer = answer
 		asked = append(asked, member)
-		s.start(func() { answer <- read(ctx, config, server, before) })
+		s.start(func() { answer <- read(ctx, config, server, refused) })
 	}
 	wait, cancel := context.WithTimeout(ctx, max(s.Interval/2, time.Second))
 	defer cancel()
@@ -202,20 +212,14 @@ func (s *sampler) poll(ctx context.Context) {
 		default:
 		}
 		// One that failed the last time keeps that failure.
-		if member.answer != nil && member.latest.server.Role != Unreachable {
-			member.load = Load{Late: true, MntrErr: member.latest.metricsErr, ConsErr: member.latest.clientsErr}
-			member.reads = nil
+		if member.answer != nil && member.latest.Role != Unreachable {
+			member.load = Load{Late: true, MntrErr: member.latest.MetricsErr, ConsErr: member.latest.clientsErr}
 		}
 	}
 }
 
 func (p *polled) take(now reading) {
 	p.load = loadBetween(p.latest, now)
-	p.load.MntrErr = now.metricsErr
-	p.load.ConsErr = now.clientsErr
-	toldAllItMay := now.metricsErr == nil || errors.Is(now.metricsErr, ErrRefused)
-	p.load.AverageOnly = now.server.Stats != nil && now.latency == nil && toldAllItMay
-	p.reads = readsBetween(p.latest, now)
 	// A server that does not serve has no clients. Of a silent one we keep the last list.
 	if now.clientsErr == nil || errors.Is(now.clientsErr, ErrNotServing) || errors.Is(now.clientsErr, ErrRefused) {
 		p.clients = clientsBetween(p.latest, now)
@@ -225,34 +229,27 @@ func (p *polled) take(now reading) {
 	p.answer = nil
 }
 
-func (s *sampler) rankReads() []ReadRate {
-	var sums map[string]float64
-	for _, member := range s.members {
-		if member.reads != nil && sums == nil {
-			sums = map[string]float64{}
-		}
-		for path, rate := range member.reads {
-			sums[path] += rate
-		}
-	}
-	if sums == nil {
+// sumReads is nil if no server tells them.
+func sumReads(loads []Load) map[string]float64 {
+	if !slices.ContainsFunc(loads, func(load Load) bool { return load.reads != nil }) {
 		return nil
 	}
-	ranked := make([]ReadRate, 0, len(sums))
-	for path, rate := range sums {
-		ranked = append(ranked, ReadRate{Path: path, Rate: rate})
+	sums := map[string]float64{}
+	for _, load := range loads {
+		for path, rate := range load.reads {
+			sums[path] = *rounded(sums[path] + rate)
+		}
 	}
-	slices.SortFunc(ranked, func(a, b ReadRate) int { return cmp.Or(cmp.Compare(b.Rate, a.Rate), strings.Compare(a.Path, b.Path)) })
-	return ranked
+	return sums
 }
 
-func (s *sampler) rankClients() []ClientLoad {
+func (s *sampler) rankClients() []Client {
 	silent := func(p *polled) bool { return p.load.Late || p.load.ConsErr != nil }
 	anyAnswers := false
 	for _, member := range s.members {
 		anyAnswers = anyAnswers || !silent(member)
 	}
-	var clients []ClientLoad
+	var clients []Client
 	for _, member := range s.members {
 		for _, client := range member.clients {
 			if silent(member) {
@@ -265,22 +262,7 @@ func (s *sampler) rankClients() []ClientLoad {
 			clients = append(clients, client)
 		}
 	}
-	clients = latestConnections(clients, func(c ClientLoad) Client { return c.Client })
-	slices.SortStableFunc(clients, func(a, b ClientLoad) int { return cmp.Compare(b.KnownRate(), a.KnownRate()) })
+	clients = latestConnections(clients)
+	slices.SortStableFunc(clients, func(a, b Client) int { return cmp.Compare(b.knownRate(), a.knownRate()) })
 	return clients
-}
-
-func (s *sampler) takePaths() *PathWrites {
-	if s.Tally == nil {
-		return nil
-	}
-	counts, err := s.Tally.Take()
-	writes := &PathWrites{Ranked: make([]PathCount, 0, len(counts.ByPath)), Others: counts.Others, Complete: counts.Complete, Err: err}
-	for path, count := range counts.ByPath {
-		writes.Ranked = append(writes.Ranked, PathCount{path, count})
-	}
-	slices.SortFunc(writes.Ranked, func(a, b PathCount) int {
-		return cmp.Or(cmp.Compare(b.Writes, a.Writes), strings.Compare(a.Path, b.Path))
-	})
-	return writes
 }

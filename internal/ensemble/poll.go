@@ -2,7 +2,9 @@ package ensemble
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"zksh/internal/session"
@@ -10,46 +12,27 @@ import (
 
 // reading is one server's state, metrics and clients. Its counters only grow, until a restart or a reset.
 type reading struct {
-	server Server
-	at     time.Time
-	// words is how many we sent. The server counts them as requests.
-	words int64
-	// refusals are the words that the next reading leaves out.
-	refusals map[string]error
+	Server
+	at time.Time
 
-	metricsErr     error
-	latency, fsync *Total
-	reads          map[string]int64
-
-	clientsErr error
 	clients    []Client
+	clientsErr error
 	clientsAt  time.Time
 }
 
-// read asks a server of a survey again.
-func read(ctx context.Context, config session.Config, surveyed Server, before reading) reading {
-	r := reading{server: askSrvr(ctx, config, surveyed.Address), at: time.Now(), words: 1}
-	if r.server.Stats == nil {
-		r.metricsErr = r.server.Err
-		r.clientsErr = r.server.Err
+// read asks a server of a survey again, but not with the words that it refused the last time.
+func read(ctx context.Context, config session.Config, surveyed Server, refused []string) reading {
+	r := reading{Server: askSrvr(ctx, config, surveyed.Address), at: time.Now()}
+	if r.Stats == nil {
+		r.clientsErr = r.Err
 		return r
 	}
-	r.server.admin = surveyed.admin
-	r.server.conf = surveyed.conf
-	from := r.server.source(config)
-	maps.Copy(from.refusals, before.refusals)
-
-	metrics, err := metricsQuestion.ask(ctx, from)
-	r.metricsErr = err
-	r.latency = metrics.Total("readlatency", "updatelatency")
-	r.fsync = metrics.Total("fsynctime")
-	r.reads = metrics.reads()
-	r.server.takeMetrics(metrics)
-
-	r.clients, r.clientsErr = askClients(ctx, from)
+	r.admin = surveyed.admin
+	r.conf = surveyed.conf
+	r.refused = refused
+	r.askMetrics(ctx, config)
+	r.clients, r.clientsErr = r.askClients(ctx, config)
 	r.clientsAt = time.Now()
-	r.words += from.wordsSent
-	r.refusals = from.refusals
 	return r
 }
 
@@ -61,47 +44,58 @@ func increase(before, now int64) int64 {
 	return now - before
 }
 
+// rounded keeps three decimals.
+func rounded(figure float64) *float64 { return new(math.Round(figure*1000) / 1000) }
+
 func perSecond(count int64, from, to time.Time) *float64 {
-	return new(float64(max(count, 0)) / max(to.Sub(from), time.Millisecond).Seconds())
+	return rounded(float64(max(count, 0)) / max(to.Sub(from), time.Millisecond).Seconds())
 }
 
-// meanBetween is the average of the terms that were added between two totals, or 0 if there were none.
-func meanBetween(before, now *Total) *float64 {
-	if before == nil || now == nil {
+// meanBetween is the average of the terms that were added to some summaries between two answers, or 0 if there were none.
+func meanBetween(before, now Metrics, summaries ...string) *float64 {
+	old, knownBefore := before.total(summaries...)
+	latest, knownNow := now.total(summaries...)
+	if !knownBefore || !knownNow {
 		return nil
 	}
-	added := Total{Sum: now.Sum - before.Sum, Count: now.Count - before.Count}
-	if added.Count < 0 || added.Sum < 0 {
-		added = *now
+	added := total{sum: latest.sum - old.sum, count: latest.count - old.count}
+	if added.count < 0 || added.sum < 0 {
+		added = latest
 	}
-	return new(added.Sum / max(added.Count, 1))
+	return rounded(added.sum / max(added.count, 1))
 }
 
 // loadBetween has no rates unless the server told its figures both times.
 func loadBetween(before, now reading) Load {
-	if before.server.Stats == nil || now.server.Stats == nil {
-		return Load{}
+	load := Load{MntrErr: now.MetricsErr, ConsErr: now.clientsErr}
+	if now.Stats == nil {
+		return load
 	}
-	old, stats := before.server.Stats, now.server.Stats
-	load := Load{
-		Requests: perSecond(increase(old.Received, stats.Received)-before.words, before.at, now.at),
-		Latency:  meanBetween(before.latency, now.latency),
-		Fsync:    meanBetween(before.fsync, now.fsync),
+	_, tellsLatency := now.Metrics.total("readlatency", "updatelatency")
+	toldAllItMay := now.MetricsErr == nil || errors.Is(now.MetricsErr, ErrRefused)
+	load.AverageOnly = toldAllItMay && !tellsLatency
+	if before.Stats == nil {
+		return load
 	}
-	if stats.Zxid >= old.Zxid { // otherwise it has lost data
-		load.Writes = perSecond(now.server.transactionsSince(old.Zxid), before.at, now.at)
+	load.Requests = perSecond(increase(before.Stats.received, now.Stats.received)-before.wordsSent, before.at, now.at)
+	load.Latency = meanBetween(before.Metrics, now.Metrics, "readlatency", "updatelatency")
+	load.Fsync = meanBetween(before.Metrics, now.Metrics, "fsynctime")
+	load.reads = readsBetween(before, now)
+	if now.Stats.Zxid >= before.Stats.Zxid { // otherwise it has lost data
+		load.Writes = perSecond(now.transactionsSince(before.Stats.Zxid), before.at, now.at)
 	}
 	return load
 }
 
 // readsBetween gives the reads per second of each top-level node that had any. It is nil if they are not known.
 func readsBetween(before, now reading) map[string]float64 {
-	if before.reads == nil || now.reads == nil {
+	old, latest := before.Metrics.reads(), now.Metrics.reads()
+	if old == nil || latest == nil {
 		return nil
 	}
 	rates := map[string]float64{}
-	for path, count := range now.reads {
-		if added := increase(before.reads[path], count); added > 0 {
+	for path, count := range latest {
+		if added := increase(old[path], count); added > 0 {
 			rates[path] = *perSecond(added, before.at, now.at)
 		}
 	}
@@ -119,18 +113,18 @@ func (c Client) connectionID() connectionID {
 }
 
 // clientsBetween gives each client of the later reading its rate. All that a new connection has sent falls between the two.
-func clientsBetween(before, now reading) []ClientLoad {
+func clientsBetween(before, now reading) []Client {
+	if before.Stats == nil || before.clientsErr != nil {
+		return now.clients
+	}
 	earlier := make(map[connectionID]int64, len(before.clients))
 	for _, client := range before.clients {
 		earlier[client.connectionID()] = client.Requests
 	}
-	loads := make([]ClientLoad, len(now.clients))
-	for i, client := range now.clients {
-		loads[i].Client = client
-		if before.server.Stats != nil && before.clientsErr == nil {
-			sent := increase(earlier[client.connectionID()], client.Requests)
-			loads[i].Rate = perSecond(sent, before.clientsAt, now.clientsAt)
-		}
+	rated := slices.Clone(now.clients)
+	for i, client := range rated {
+		sent := increase(earlier[client.connectionID()], client.Requests)
+		rated[i].Rate = perSecond(sent, before.clientsAt, now.clientsAt)
 	}
-	return loads
+	return rated
 }

@@ -1,15 +1,25 @@
 package ensemble
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"time"
+
+	"zksh/internal/output"
 )
 
-func readingAt(second int64, received, zxid int64, latency *Total, clients ...Client) reading {
-	at := time.Unix(second, 0)
-	return reading{server: Server{Stats: &Stats{Received: received, Zxid: zxid}}, at: at, clientsAt: at, words: 3, latency: latency, clients: clients}
+// latencyOf is a sum of milliseconds over a count of requests.
+func latencyOf(sum, count float64) Metrics {
+	return Metrics{"sum_readlatency": sum, "cnt_readlatency": count, "sum_updatelatency": 0, "cnt_updatelatency": 0}
 }
+
+func readingAt(second int64, received int64, zxid output.Hex, metrics Metrics, clients ...Client) reading {
+	at := time.Unix(second, 0)
+	return reading{Server: Server{Stats: &Stats{received: received, Zxid: zxid}, Metrics: metrics, wordsSent: 3}, at: at, clientsAt: at, clients: clients}
+}
+
+func parseMetrics(mntr string) Metrics { return metricsOf(settings(mntr, "\t")) }
 
 func wantFigure(t *testing.T, what string, got *float64, want float64) {
 	t.Helper()
@@ -21,8 +31,8 @@ func wantFigure(t *testing.T, what string, got *float64, want float64) {
 }
 
 func TestLoadComesFromDifferences(t *testing.T) {
-	before := readingAt(10, 1000, 0x100000010, &Total{500, 1000})
-	load := loadBetween(before, readingAt(12, 1203, 0x100000024, &Total{1100, 1200}))
+	before := readingAt(10, 1000, 0x100000010, latencyOf(500, 1000))
+	load := loadBetween(before, readingAt(12, 1203, 0x100000024, latencyOf(1100, 1200)))
 	wantFigure(t, "requests, without our own words", load.Requests, 100)
 	wantFigure(t, "writes", load.Writes, 10)
 	wantFigure(t, "latency", load.Latency, 3)
@@ -30,12 +40,12 @@ func TestLoadComesFromDifferences(t *testing.T) {
 		t.Errorf("fsync = %v without a total", *load.Fsync)
 	}
 
-	load = loadBetween(before, readingAt(12, 43, 0x200000004, &Total{80, 40}))
+	load = loadBetween(before, readingAt(12, 43, 0x200000004, latencyOf(80, 40)))
 	wantFigure(t, "requests after a reset", load.Requests, 20)
 	wantFigure(t, "writes in a new epoch", load.Writes, 2)
 	wantFigure(t, "latency after a reset", load.Latency, 2)
 
-	if load := loadBetween(reading{}, before); load != (Load{}) {
+	if load := loadBetween(reading{}, before); !reflect.DeepEqual(load, Load{}) {
 		t.Errorf("after a failure: %+v", load)
 	}
 	if load := loadBetween(before, readingAt(12, 1, 1, nil)); load.Writes != nil || *load.Requests != 0 {
@@ -54,14 +64,14 @@ func TestClientRatesFollowConnections(t *testing.T) {
 	wantFigure(t, "one whose counter was reset", loads[1].Rate, 4)
 	wantFigure(t, "one that reconnected", loads[2].Rate, 150)
 	wantFigure(t, "a new one", loads[3].Rate, 3)
-	if slices.ContainsFunc(clientsBetween(reading{}, now), func(c ClientLoad) bool { return c.Rate != nil }) {
+	if slices.ContainsFunc(clientsBetween(reading{}, now), func(c Client) bool { return c.Rate != nil }) {
 		t.Error("a rate without an earlier list")
 	}
 }
 
 func TestTotalsOfBothMetricsProviders(t *testing.T) {
 	for _, mntr := range []string{"zk_sum_fsynctime\t12\nzk_cnt_fsynctime\t4\n", "zk_fsynctime_sum\t1.2E1\nzk_fsynctime_count\t4.0\n"} {
-		if got := parseMetrics(mntr).Total("fsynctime"); got == nil || *got != (Total{12, 4}) {
+		if got, known := parseMetrics(mntr).total("fsynctime"); !known || got != (total{12, 4}) {
 			t.Errorf("%q gave %v", mntr, got)
 		}
 	}
@@ -72,13 +82,13 @@ func TestCountsOfBothMetricsProviders(t *testing.T) {
 		"zk_watch_count\t2\nzk_sum_readlatency\t0\nzk_cnt_readlatency\t0\nzk_cnt_my_app_read_per_namespace\t7\nzk_cnt_x_write_per_namespace\t1\n",
 		"zk_watch_count\t2.0\nzk_readlatency_sum\t0.0\nzk_readlatency_count\t0.0\nzk_read_per_namespace_count{key=\"my_app\"}\t7.0\nzk_x\tNaN\n",
 	} {
-		server := Server{Stats: &Stats{}}
-		metrics := parseMetrics(mntr)
-		server.takeMetrics(metrics)
+		standIn := standIns(t, "follower", plainLine)[0]
+		standIn.mntr.Store(mntr)
+		server := examine(t.Context(), configFor(), standIn.addr())
 		if watches := server.Stats.Watches; watches == nil || *watches != 2 {
 			t.Errorf("%q has the watches %v", mntr, watches)
 		}
-		if reads := metrics.reads(); len(reads) != 1 || reads["/my_app"] != 7 {
+		if reads := server.Metrics.reads(); len(reads) != 1 || reads["/my_app"] != 7 {
 			t.Errorf("%q has the reads %v", mntr, reads)
 		}
 	}

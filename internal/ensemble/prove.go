@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"zksh/internal/acl"
+	"zksh/internal/await"
 	"zksh/internal/output"
+	"zksh/internal/tree"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
@@ -29,17 +31,17 @@ const (
 
 // Difference is a node that the members do not agree on.
 type Difference struct {
-	Path   string
-	Aspect Aspect
+	Path   string `json:"path"`
+	Aspect Aspect `json:"difference"`
 	// Owner is its session, if some member has it as an ephemeral node.
-	Owner int64
-	Sides []Side
+	Owner output.Hex `json:"session,omitempty"`
+	Sides []Side     `json:"sides"`
 }
 
 // Side is what some of the members have.
 type Side struct {
-	Servers []string
-	State   string
+	Servers []string `json:"servers"`
+	State   string   `json:"state"`
 }
 
 // observation is one read of one node on one member.
@@ -89,9 +91,12 @@ func (p prover) prove(ctx context.Context, suspects []string, rate int) ([]Diffe
 	if rate > 0 {
 		size = min(size, rate)
 	}
-	var differences []Difference
+	pacer := tree.Job{Rate: rate}.Pacer()
+	differences := []Difference{}
 	for paths := range slices.Chunk(suspects, size) {
-		started := time.Now()
+		if err := pacer.Admit(ctx, len(paths)); err != nil {
+			return nil, err
+		}
 		found := make([]*Difference, len(paths))
 		// The stat alone is for nodes that we may not read.
 		for _, kind := range []znode.ReadKind{znode.ReadData, znode.ReadACL, znode.ReadStat} {
@@ -103,9 +108,6 @@ func (p prover) prove(ctx context.Context, suspects []string, rate int) ([]Diffe
 			if difference != nil {
 				differences = append(differences, *difference)
 			}
-		}
-		if rate > 0 {
-			sleep(ctx, time.Duration(len(paths))*time.Second/time.Duration(rate)-time.Since(started))
 		}
 	}
 	// A missing child explains its parent's counters.
@@ -216,7 +218,7 @@ func childrenFit(before, other, after znode.Stat) bool {
 func (p prover) describe(path string, aspect Aspect, seen []observation) *Difference {
 	difference := &Difference{Path: path, Aspect: aspect}
 	for i, o := range seen {
-		difference.Owner = cmp.Or(difference.Owner, o.stat.EphemeralOwner)
+		difference.Owner = cmp.Or(difference.Owner, output.Hex(o.stat.EphemeralOwner))
 		state := o.describe(aspect)
 		side := slices.IndexFunc(difference.Sides, func(side Side) bool { return side.State == state })
 		if side < 0 {
@@ -296,22 +298,13 @@ func (p prover) catchUp(ctx context.Context) error {
 			if late {
 				return fmt.Errorf("it has not reached transaction %v within %v", output.Hex(target), limit)
 			}
-			sleep(ctx, 5*time.Millisecond)
+			_ = await.Sleep(ctx, 5*time.Millisecond) // the next request returns the cause
 		}
 	})
 }
 
 func (p prover) onEach(work func(member int, r replica) error) error {
-	failures := concurrently(p.replicas, func(r replica) error {
-		return r.named(work(slices.Index(p.replicas, r), r))
-	})
+	failures := make([]error, len(p.replicas))
+	forEach(p.replicas, func(member int, r *replica) { failures[member] = r.named(work(member, *r)) })
 	return cmp.Or(failures...)
-}
-
-// sleep returns early when ctx ends.
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }

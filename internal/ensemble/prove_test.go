@@ -96,8 +96,8 @@ func TestMembersThatAreKnownToBeMissing(t *testing.T) {
 		lacks  bool
 	}{
 		"no leader":              {Survey{Servers: []Server{follower, follower}}, true},
-		"the leader has two":     {Survey{Servers: []Server{follower, {Role: Leader, learners: 2}}}, true},
-		"the leader has one":     {Survey{Servers: []Server{follower, {Role: Leader, learners: 1}}}, false},
+		"the leader has two":     {Survey{Servers: []Server{follower, {Role: Leader, Metrics: Metrics{"learners": 2}}}}, true},
+		"the leader has one":     {Survey{Servers: []Server{follower, {Role: Leader, Metrics: Metrics{"learners": 1}}}}, false},
 		"the leader keeps quiet": {Survey{Servers: []Server{follower, {Role: Leader}}}, false},
 		"only these are wanted":  {Survey{Servers: []Server{follower, follower}, onlyListed: true}, false},
 	} {

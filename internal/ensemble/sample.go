@@ -1,11 +1,15 @@
 package ensemble
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"zksh/internal/watch"
 )
 
 // Sample is the load on the ensemble during one interval.
@@ -16,61 +20,41 @@ type Sample struct {
 	// Loads has an entry for each server of the survey.
 	Loads []Load
 	// Clients has the busiest first.
-	Clients []ClientLoad
-	// Paths is nil if no path is watched.
-	Paths *PathWrites
-	// Reads has the most read first. It is nil if no server tells them.
-	Reads []ReadRate
-}
-
-// ReadRate is the reads per second at and below a top-level node, on all servers that tell them. The path ignores the chroot.
-type ReadRate struct {
-	Path string
-	Rate float64
+	Clients []Client
+	// Paths is nil if no path is watched. PathsErr says why no writes can be counted.
+	Paths    *watch.Counts
+	PathsErr error
+	// Reads are the reads per second at and below each top-level node, whatever the chroot. It is nil if no server tells them.
+	Reads map[string]float64
 }
 
 // Load is what one server did between its last two answers. A figure is nil where it cannot be known.
 type Load struct {
 	// Requests and Writes are per second. Writes are the whole ensemble's transactions, as this server applied them.
-	Requests, Writes *float64
+	Requests *float64 `json:"rate"`
+	Writes   *float64 `json:"-"`
 	// Latency and Fsync are averages in milliseconds. They need the metrics.
-	Latency, Fsync *float64
+	Latency *float64 `json:"latencyMs"`
+	Fsync   *float64 `json:"fsyncMs"`
 	// AverageOnly means that the server tells no latency but its average since it started.
-	AverageOnly bool
+	AverageOnly bool `json:"-"`
 	// Late means that the server has yet to answer for this sample, so that its role and Stats are from an earlier one.
-	Late bool
+	Late bool `json:"stale,omitempty"`
 	// MntrErr and ConsErr say why the server told no metrics, or no clients.
-	MntrErr, ConsErr error
+	MntrErr, ConsErr error `json:"-"`
+
+	reads map[string]float64
 }
 
-// ClientLoad is a client with its requests per second, if those are known.
-type ClientLoad struct {
-	Client
-	Rate *float64
-	// Stale means that its server no longer answers.
-	Stale bool
+// MostFirst ranks paths by their figures.
+func MostFirst[N int | float64](figures map[string]N) []string {
+	return slices.SortedFunc(maps.Keys(figures), func(a, b string) int {
+		return cmp.Or(cmp.Compare(figures[b], figures[a]), strings.Compare(a, b))
+	})
 }
 
-// PathWrites are the writes below the watched path.
-type PathWrites struct {
-	// Ranked has the most written first.
-	Ranked []PathCount
-	// Others are writes to more paths than are kept apart.
-	Others int
-	// Complete is false if the connection was down for part of the interval.
-	Complete bool
-	// Err says why no writes can be counted.
-	Err error
-}
-
-// PathCount is the number of creates, sets and deletes of one node.
-type PathCount struct {
-	Path   string `json:"path"`
-	Writes int    `json:"writes"`
-}
-
-// KnownRate is for ranking. A rate that is not known is below all others.
-func (c ClientLoad) KnownRate() float64 {
+// knownRate is for ranking. A rate that is not known is below all others.
+func (c Client) knownRate() float64 {
 	if c.Rate == nil {
 		return -1
 	}
@@ -110,6 +94,14 @@ func (s Sample) Writes() (rate *float64) {
 	return rate
 }
 
+// HasGap reports whether writes went uncounted, since the connection was down for part of the interval.
+func (s Sample) HasGap() bool { return s.Paths != nil && !s.Paths.Complete }
+
+// RefusesClients reports whether some server does not allow cons.
+func (s Sample) RefusesClients() bool {
+	return slices.ContainsFunc(s.Loads, func(load Load) bool { return errors.Is(load.ConsErr, ErrRefused) })
+}
+
 // Advice names the settings for what the servers refuse to tell, or is "".
 func (s Sample) Advice() string {
 	for _, load := range s.Loads {
@@ -118,7 +110,7 @@ func (s Sample) Advice() string {
 		}
 	}
 	var words, gains []string
-	if slices.ContainsFunc(s.Loads, func(load Load) bool { return errors.Is(load.ConsErr, ErrRefused) }) {
+	if s.RefusesClients() {
 		words = append(words, "cons")
 		gains = append(gains, "clients")
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"zksh/internal/output"
 	"zksh/internal/session"
 )
 
@@ -31,6 +32,17 @@ func (r Role) Serves() bool { return r.inQuorum() || r == Standalone }
 
 func (r Role) inQuorum() bool { return r == Leader || r == Follower || r == Observer }
 
+// Style is how a terminal shows the role.
+func (r Role) Style() output.Style {
+	switch {
+	case r == Leader:
+		return output.Strong
+	case r.Serves():
+		return output.Normal
+	}
+	return output.Bad
+}
+
 // Server is what one address says of itself.
 type Server struct {
 	Address string
@@ -40,18 +52,35 @@ type Server struct {
 	// Stats is nil when Err says why there are none.
 	Stats *Stats
 	Err   error
+	// Metrics are asked for only if there are Stats. See Advice for their error.
+	Metrics    Metrics
+	MetricsErr error
+	// Startup has the lines of zoo.cfg and the system properties, after AskStartup. Do not show it whole: it may hold passwords.
+	Startup    Settings
+	StartupErr error
 
 	// conf is the answer to that word, or the part of it that a session has told.
 	conf string
 	// remote is the IP address and port that answered.
 	remote string
-	// learners is how many followers and observers a leader has, if mntr tells.
-	learners int
-	admin    adminServer
+	// refused are the words that need not be sent again.
+	refused []string
+	// wordsSent counts what the server takes for requests.
+	wordsSent int64
+	admin     adminServer
 	// unlisted marks a member that -server leaves out.
 	unlisted bool
 	// foreign marks a server that names another ensemble's members.
 	foreign bool
+}
+
+// ServersAt returns servers that have not been asked anything.
+func ServersAt(hosts []string) []Server {
+	var servers []Server
+	for _, host := range hosts {
+		servers = append(servers, Server{Address: host})
+	}
+	return servers
 }
 
 // id returns the id that a member of an ensemble has told.
@@ -95,18 +124,20 @@ func (s Server) isKeeper() bool {
 
 // Stats are a serving server's figures.
 type Stats struct {
-	Version            string
-	Zxid               int64
-	Latency            Latency
-	Outstanding, Nodes int64
-	// Connections is nil before ZooKeeper 3.4.4.
-	Connections *int64
-	// Received counts requests, pings and four-letter words, since the server began to serve or srst was sent.
-	Received int64
+	Zxid output.Hex `json:"zxid"`
 	// Lag counts transactions behind the leader. It is nil if no single leader answered.
-	Lag *int64
+	Lag         *int64  `json:"lag"`
+	Version     string  `json:"version"`
+	Latency     Latency `json:"latency"`
+	Outstanding int64   `json:"outstanding"`
+	// Connections is nil before ZooKeeper 3.4.4.
+	Connections *int64 `json:"connections"`
+	Nodes       int64  `json:"nodes"`
 	// Watches is nil if the server does not tell them.
-	Watches *int64
+	Watches *int64 `json:"watches"`
+
+	// received counts requests, pings and four-letter words, since the server began to serve or srst was sent.
+	received int64
 }
 
 // Latency is how long the server took over requests since it started, in milliseconds.
@@ -117,8 +148,8 @@ type Latency struct {
 }
 
 func askSrvr(ctx context.Context, config session.Config, address string) Server {
-	text, remote, err := ask(ctx, config, address, "srvr")
-	server := Server{Address: address, Err: err, remote: remote}
+	server := Server{Address: address}
+	text, err := server.send(ctx, config, "srvr")
 	switch {
 	case errors.Is(err, ErrNotServing):
 		server.Role = NotServing
@@ -127,9 +158,9 @@ func askSrvr(ctx context.Context, config session.Config, address string) Server 
 	case err != nil:
 		server.Role = Unreachable
 	default:
-		role, stats, err := parseSrvr(text)
-		return Server{Address: address, Role: role, Stats: stats, Err: err, remote: remote}
+		server.Role, server.Stats, err = parseSrvr(text)
 	}
+	server.Err = err
 	return server
 }
 
@@ -143,22 +174,14 @@ func examine(ctx context.Context, config session.Config, address string) Server 
 	ctx, cancel := withAnswerLimit(ctx, config)
 	defer cancel()
 	// Most servers refuse these words.
-	server.conf, _ = Ask(ctx, config, address, "conf")
-	mntr, _ := Ask(ctx, config, address, "mntr")
-	server.takeMetrics(parseMetrics(mntr))
+	server.conf, _ = server.send(ctx, config, "conf")
+	server.askMetrics(ctx, config)
 	if server.Stats.Watches == nil {
 		// This is the second choice, since it leaves out watches on children.
-		wchs, _ := Ask(ctx, config, address, "wchs")
+		wchs, _ := server.send(ctx, config, "wchs")
 		server.Stats.Watches = optionalNumber(settings(wchs, ":")["Total watches"])
 	}
 	return server
-}
-
-func (s *Server) takeMetrics(metrics Metrics) {
-	if watches, known := metrics.Figure("watch_count"); known {
-		s.Stats.Watches = new(int64(watches))
-	}
-	s.learners = int(max(metrics["learners"], metrics["followers"])) // the second is the name before 3.6
 }
 
 func optionalNumber(text string) *int64 {
@@ -182,11 +205,11 @@ func parseSrvr(text string) (Role, *Stats, error) {
 		first, _, _ := strings.Cut(text, "\n")
 		return Unknown, nil, fmt.Errorf("not a ZooKeeper's answer: %.40q", strings.TrimSpace(first))
 	}
-	stats.Zxid = int64(zxid)
+	stats.Zxid = output.Hex(zxid)
 	stats.Connections = optionalNumber(fields["Connections"])
 	// A busy server can count a request as done before it counts it as received, and says -1 for that moment.
 	stats.Outstanding = max(stats.Outstanding, 0)
-	stats.Received, _ = strconv.ParseInt(fields["Received"], 10, 64) // every release has it
+	stats.received, _ = strconv.ParseInt(fields["Received"], 10, 64) // every release has it
 	stats.Version = cmp.Or(releaseOf(fields["Zookeeper version"]), "unknown")
 	if keeper := releaseOf(fields["ClickHouse Keeper version"]); keeper != "" {
 		stats.Version = keeperPrefix + strings.TrimPrefix(keeper, "v")
@@ -205,17 +228,12 @@ func releaseOf(version string) string {
 // zxidCounter is the low half of a zxid. The high half is the epoch.
 const zxidCounter = 1<<32 - 1
 
-// lag counts what a server has yet to apply. A server that follows has the whole of earlier epochs.
-// One asked a moment later may be ahead.
-func lag(leader, server int64) int64 {
-	epochStart := leader &^ zxidCounter
-	return max(leader-max(server, epochStart), 0)
-}
-
-// transactionsSince counts what the server has applied after an earlier zxid.
-func (s Server) transactionsSince(zxid int64) int64 {
-	if s.isKeeper() { // its zxids have no epoch
-		return max(s.Stats.Zxid-zxid, 0)
+// transactionsSince counts what the server has applied after an earlier zxid. A server that follows
+// has the whole of earlier epochs, and one that was asked a moment later may be ahead.
+func (s Server) transactionsSince(zxid output.Hex) int64 {
+	if !s.isKeeper() { // its zxids have no epoch
+		epochStart := s.Stats.Zxid &^ zxidCounter
+		zxid = max(zxid, epochStart)
 	}
-	return lag(s.Stats.Zxid, zxid)
+	return int64(max(s.Stats.Zxid-zxid, 0))
 }

@@ -18,7 +18,7 @@ func (s Survey) OpenSessions(ctx context.Context, config session.Config) (map[in
 	if len(leaders) != 1 {
 		return nil, errors.New("only the leader knows the open sessions, and it cannot be asked")
 	}
-	open, err := sessionsQuestion.ask(ctx, leaders[0].source(config))
+	open, err := sessionsQuestion.ask(ctx, config, &leaders[0])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", leaders[0].Address, err)
 	}

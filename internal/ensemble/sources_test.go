@@ -50,7 +50,7 @@ func open(t *testing.T, address, adminPorts string) *session.Session {
 }
 
 // wantAllAnswers asks every question of a server that allows it in one way or the other.
-func wantAllAnswers(t *testing.T, server, adminPort string) Report {
+func wantAllAnswers(t *testing.T, server, adminPort string) Server {
 	t.Helper()
 	ctx := t.Context()
 	client := zktest.Client(t, server)
@@ -97,12 +97,13 @@ func wantAllAnswers(t *testing.T, server, adminPort string) Report {
 		t.Errorf("the longest session is %v, %v", longest, err)
 	}
 
-	report := survey.Inspect(ctx, s.Config())[0]
-	if report.Settings["maxClientCnxns"] != "0" || report.Metrics["watch_count"] < 4 {
-		t.Errorf("the report is %+v", report)
+	survey.AskStartup(ctx, s.Config())
+	report := survey.Servers[0]
+	if settings, err := report.AskSettings(ctx, s.Config()); settings["maxClientCnxns"] != "0" || report.Metrics["watch_count"] < 4 {
+		t.Errorf("the settings are %v, %v, and the metrics %v", settings, err, report.Metrics)
 	}
-	if zktest.Since(t, "3.5") && report.Disk.Logs == 0 {
-		t.Errorf("the disk is %+v, %v", report.Disk, report.DiskErr)
+	if bytes, err := report.AskDiskUse(ctx, s.Config()); zktest.Since(t, "3.5") && bytes == 0 {
+		t.Errorf("the disk is empty: %v", err)
 	}
 	return report
 }
@@ -136,7 +137,9 @@ func TestTheAdminServerTellsTheSame(t *testing.T) {
 	// A forwarded port is the same server. Another server on the machine is not.
 	must(t, clientsErr(zktest.NewRawProxy(t, servers.Hosts()).Addr(), port))
 	other := open(t, zktest.Server(t), port)
-	if err := AskMembers(t.Context(), other).Inspect(t.Context(), other.Config())[0].StartupErr; !isAnotherServer(err) {
+	survey := AskMembers(t.Context(), other)
+	survey.AskStartup(t.Context(), other.Config())
+	if err := survey.Servers[0].StartupErr; !isAnotherServer(err) {
 		t.Errorf("with another server's port: %v", err)
 	}
 }
@@ -189,27 +192,27 @@ func TestGarbledPathsAreSpelledAgain(t *testing.T) {
 	create(t, ours, zk.FlagEphemeral, root+"/été/café", root+"/été/why?", root+"/naïve")
 	create(t, zktest.Client(t, zktest.Server(t)), zk.FlagEphemeral, root+"/été/cafè", root+"/été/why¿")
 
-	owned := ownedPaths{ours.SessionID(): {root + "/?t?/caf?", root + "/?t?/why?", root + "/na\xefve", root + "/?t?/gone?"}}
-	must(t, owned.respell(t.Context(), open(t, zktest.Server(t), "")))
-	want := ownedPaths{ours.SessionID(): {root + "/naïve", root + "/été/café", root + "/été/gone?", root + "/été/why?"}}
+	owned := sessionPaths{ours.SessionID(): {root + "/?t?/caf?", root + "/?t?/why?", root + "/na\xefve", root + "/?t?/gone?"}}
+	must(t, owned.respellOwned(t.Context(), open(t, zktest.Server(t), "")))
+	want := sessionPaths{ours.SessionID(): {root + "/naïve", root + "/été/café", root + "/été/gone?", root + "/été/why?"}}
 	if !reflect.DeepEqual(owned, want) {
 		t.Errorf("got %q", owned[ours.SessionID()])
 	}
 }
 
 func FuzzParseWatches(f *testing.F) {
-	want := []Watch{{Path: "/a b", SessionID: 1}, {Path: "/a b", SessionID: -0xffffffffffffff}}
+	want := sessionPaths{1: {"/a b"}, -0xffffffffffffff: {"/a b"}}
 	for _, text := range []string{"/a b\r\n\t0x1\n\t0xff00000000000001\n/none\n\n", "0x1\n\t/a b\n0x2\n0xff00000000000001\r\n\t/a b\r\n\n"} {
-		if got, err := parseWatches(text); err != nil || !slices.Equal(got, want) {
+		if got, err := parseSessionPaths(text); err != nil || !reflect.DeepEqual(got, want) {
 			f.Errorf("%q gave %+v, %v", text, got, err)
 		}
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		watches, _ := parseWatches(text)
-		for _, watch := range watches {
-			if !strings.HasPrefix(watch.Path, "/") {
-				t.Errorf("a watch on %q", watch.Path)
+		watched, _ := parseSessionPaths(text)
+		for _, paths := range watched {
+			if slices.ContainsFunc(paths, func(path string) bool { return !strings.HasPrefix(path, "/") }) {
+				t.Errorf("watches on %q", paths)
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package ensemble
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,6 +14,9 @@ import (
 // usesOwnCharset reports a server from before 3.7, which answers words in the charset of its JVM.
 // In a container that is often ASCII, and /café then arrives as /caf?.
 func (s Server) usesOwnCharset() bool {
+	if s.Stats == nil {
+		return false
+	}
 	var major, minor int
 	_, err := fmt.Sscanf(s.Stats.Version, "%d.%d", &major, &minor)
 	return err == nil && major == 3 && minor < 7
@@ -37,8 +41,25 @@ type speller struct {
 	names map[string]map[string][]string
 }
 
-func newSpeller(reader znode.Reader) speller {
-	return speller{reader: reader, names: map[string]map[string][]string{}}
+// respell replaces each garbled path with the nodes that it may stand for. Where there are several, fits chooses among them.
+func (p sessionPaths) respell(ctx context.Context, reader znode.Reader, fits func(id int64, path string) bool) error {
+	speller := speller{reader: reader, names: map[string]map[string][]string{}}
+	for id, paths := range p {
+		var spelled []string
+		for _, path := range paths {
+			candidates, err := speller.spellings(ctx, path)
+			if err != nil {
+				return err
+			}
+			if len(candidates) > 1 {
+				candidates = filter(candidates, func(candidate string) bool { return fits(id, candidate) })
+			}
+			spelled = append(spelled, candidates...)
+		}
+		slices.Sort(spelled)
+		p[id] = slices.Compact(spelled)
+	}
+	return context.Cause(ctx)
 }
 
 // spellings keeps a name as it came if no node fits it.

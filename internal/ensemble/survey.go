@@ -49,7 +49,9 @@ func listedOnly(listed []Server) Survey {
 			servers[i].foreign = roster{members: leaders[0].members()}.foreign(server)
 		}
 	}
-	return Survey{Servers: withLag(servers)}
+	survey := Survey{Servers: servers}
+	survey.fillLag()
+	return survey
 }
 
 // AskMembers examines the session's hosts and the members of their ensemble that they leave out.
@@ -89,7 +91,7 @@ func examineMembers(ctx context.Context, s *session.Session) Survey {
 		survey.Servers = r.reexamine(ctx, config, survey.Servers)
 	}
 	survey.findLeaderWithoutClients()
-	survey.Servers = withLag(survey.Servers)
+	survey.fillLag()
 
 	known.Addresses = map[int64]string{}
 	for _, server := range survey.Servers {
@@ -128,12 +130,11 @@ func readMembership(ctx context.Context, s *session.Session, servers []Server) (
 // through a session, and stores their answers in listed.
 func (r roster) clarify(ctx context.Context, s *session.Session, listed []Server) {
 	askWhere := func(servers []Server, unclear func(Server) bool) {
-		copy(servers, concurrently(servers, func(server Server) Server {
-			if unclear(server) {
+		forEach(servers, func(_ int, server *Server) {
+			if unclear(*server) {
 				server.conf = r.askIdentity(ctx, s, server.Address)
 			}
-			return server
-		}))
+		})
 		r.resolve(ctx, s.Config(), servers)
 		r.fillWildcards(servers)
 	}
@@ -229,27 +230,26 @@ func (s Survey) findLeaderWithoutClients() {
 	}
 }
 
-func withLag(servers []Server) []Server {
-	leaders := inRole(servers, Leader)
+func (s Survey) fillLag() {
+	leaders := inRole(s.Servers, Leader)
 	if len(leaders) != 1 || leaders[0].Stats == nil {
-		return servers
+		return
 	}
 	leader := leaders[0]
-	for _, server := range servers {
+	for _, server := range s.Servers {
 		if server.Role.inQuorum() && server.foreign == leader.foreign {
 			server.Stats.Lag = new(leader.transactionsSince(server.Stats.Zxid))
 		}
 	}
-	return servers
 }
 
 // ZxidHeadroom is how many transactions are left in this epoch. At its end the leader steps down, and all clients reconnect.
 // It is not known for a standalone server or ClickHouse Keeper, which have no such end.
 func (s Survey) ZxidHeadroom() (transactions int64, known bool) {
 	var latest int64
-	for _, server := range s.Servers {
-		if server.Stats != nil && server.Role.inQuorum() && !server.isKeeper() && !server.foreign {
-			latest = max(latest, server.Stats.Zxid)
+	for _, server := range s.withStats() {
+		if server.Role.inQuorum() && !server.isKeeper() && !server.foreign {
+			latest = max(latest, int64(server.Stats.Zxid))
 			known = true
 		}
 	}
@@ -266,6 +266,11 @@ func (s Survey) withClients() []Server {
 	return filter(s.Servers, func(server Server) bool { return server.Err != errOnlyLeads })
 }
 
+// withStats are the servers that have told their figures.
+func (s Survey) withStats() []Server {
+	return filter(s.Servers, func(server Server) bool { return server.Stats != nil })
+}
+
 func inRole(servers []Server, roles ...Role) []Server {
 	return filter(servers, func(s Server) bool { return slices.Contains(roles, s.Role) })
 }
@@ -274,37 +279,18 @@ func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
-func countFunc[T any](items []T, matches func(T) bool) (count int) {
-	for _, item := range items {
-		if matches(item) {
-			count++
-		}
-	}
-	return count
-}
-
-// AskAll sends a word to every server of the survey. One without an address gets that as its error.
-func (s Survey) AskAll(ctx context.Context, config session.Config, word string) []Answer {
-	return concurrently(s.Servers, func(server Server) Answer {
-		if server.hasNoAddress() {
-			return Answer{Server: server.Address, Err: server.Err}
-		}
-		text, err := Ask(ctx, config, server.Address, word)
-		return Answer{Server: server.Address, Text: text, Err: err}
-	})
-}
+func countFunc[T any](items []T, matches func(T) bool) int { return len(filter(items, matches)) }
 
 // ConfirmLag asks the servers that lag by more than limit once more. They then answer after the leader did,
 // so that writes between two answers cannot pass for lag.
 func (s Survey) ConfirmLag(ctx context.Context, config session.Config, limit int64) {
-	copy(s.Servers, concurrently(s.Servers, func(server Server) Server {
-		if server.Stats != nil && server.Stats.Lag != nil && *server.Stats.Lag > limit {
+	forEach(s.withStats(), func(_ int, server *Server) {
+		if server.Stats.Lag != nil && *server.Stats.Lag > limit {
 			// Without an answer, the first one stands.
 			if again := askSrvr(ctx, config, server.Address); again.Stats != nil {
 				server.Stats.Zxid = again.Stats.Zxid
 			}
 		}
-		return server
-	}))
-	withLag(s.Servers)
+	})
+	s.fillLag()
 }

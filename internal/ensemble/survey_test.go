@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"zksh/internal/output"
 	"zksh/internal/sandbox"
 	"zksh/internal/session"
 	"zksh/internal/testkit/zktest"
@@ -84,12 +85,12 @@ func TestSurveyNamesWhyAHostSaysNothing(t *testing.T) {
 	if err := AskListed(t.Context(), hasty).Servers[0].Err; err == nil || err.Error() != "no answer in 50ms" {
 		t.Errorf("the mute host: %v", err)
 	}
-	if _, err := Ask(t.Context(), configFor(), server, "nope"); !errors.Is(err, errHungUp) {
+	if _, err := (&Server{Address: server}).send(t.Context(), configFor(), "nope"); !errors.Is(err, errHungUp) {
 		t.Errorf("an unknown word: %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Ask(ctx, configFor(), zktest.MuteAddr(t), "srvr"); !errors.Is(err, context.Canceled) {
+	if _, err := (&Server{Address: zktest.MuteAddr(t)}).send(ctx, configFor(), "srvr"); !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupted word: %v", err)
 	}
 }
@@ -144,7 +145,8 @@ func TestLag(t *testing.T) {
 		{0x200000000, 0x100000777, 0},
 		{0x200000003, 0x100000777, 3},
 	} {
-		if got := lag(test[0], test[1]); got != test[2] {
+		leader := Server{Stats: &Stats{Zxid: output.Hex(test[0])}}
+		if got := leader.transactionsSince(output.Hex(test[1])); got != test[2] {
 			t.Errorf("lag(%#x, %#x) = %d, want %d", test[0], test[1], got, test[2])
 		}
 	}
@@ -155,7 +157,7 @@ const srvrAnswer = "Zookeeper version: 3.9.4-7246445, built on 2025-08-19 19:52 
 
 func TestParseSrvr(t *testing.T) {
 	role, stats, err := parseSrvr(strings.ReplaceAll(srvrAnswer, "\n", "\r\n"))
-	want := Stats{Version: "3.9.4", Zxid: 0x100000002, Latency: Latency{0, 0.0001, 12}, Connections: new(int64(2)), Outstanding: 1, Nodes: 5, Received: 9}
+	want := Stats{Version: "3.9.4", Zxid: 0x100000002, Latency: Latency{0, 0.0001, 12}, Connections: new(int64(2)), Outstanding: 1, Nodes: 5, received: 9}
 	if err != nil || role != Follower || !reflect.DeepEqual(*stats, want) {
 		t.Errorf("got %s, %+v, %v", role, stats, err)
 	}
@@ -173,7 +175,7 @@ func TestSrvrWithoutConnections(t *testing.T) {
 }
 
 func TestZxidHeadroom(t *testing.T) {
-	at := func(role Role, zxid int64) Server { return Server{Role: role, Stats: &Stats{Zxid: zxid}} }
+	at := func(role Role, zxid output.Hex) Server { return Server{Role: role, Stats: &Stats{Zxid: zxid}} }
 	headroom, known := Survey{Servers: []Server{at(Follower, 0x1ffffffff), at(Leader, 0x2fffffff0), {Role: Unreachable}}}.ZxidHeadroom()
 	if headroom != 15 || !known {
 		t.Errorf("got %d, %t", headroom, known)

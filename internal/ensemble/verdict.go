@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"zksh/internal/output"
 )
 
 // Verdict is the state of the whole ensemble.
@@ -16,6 +18,17 @@ const (
 	NoQuorum  Verdict = "no-quorum" // some servers answer, and none of them takes writes
 	NoAnswer  Verdict = "no-answer" // nothing is known
 )
+
+// Style is how a terminal shows the verdict.
+func (v Verdict) Style() output.Style {
+	switch v {
+	case Healthy:
+		return output.Good
+	case Degraded, Undecided:
+		return output.Caution
+	}
+	return output.Bad
+}
 
 // Judge returns the verdict and its reason. It is never Healthy before CheckWrites.
 func (s Survey) Judge() (Verdict, string) {
@@ -42,7 +55,7 @@ func (s Survey) Judge() (Verdict, string) {
 // so one that does proves it, however many others are out of our reach.
 func (s Survey) judgeRoles() (Verdict, string) {
 	total := s.total()
-	serving := s.count(Leader, Follower, Observer, Standalone)
+	serving := s.Serving()
 	foreign := slices.IndexFunc(s.Servers, func(server Server) bool { return server.foreign })
 	switch {
 	case s.answering() == 0:
@@ -79,6 +92,9 @@ func (s Survey) judgeRoles() (Verdict, string) {
 }
 
 func (s Survey) count(roles ...Role) int { return len(inRole(s.Servers, roles...)) }
+
+// Serving counts the servers that take writes.
+func (s Survey) Serving() int { return s.count(Leader, Follower, Observer, Standalone) }
 
 func (s Survey) answering() int { return len(s.Servers) - s.count(Unreachable, Unknown) }
 

@@ -18,17 +18,23 @@ import (
 
 // Verification is the result of comparing the members' trees.
 type Verification struct {
-	// Compared are the servers that took part, and Skipped the others, each with its reason.
-	Compared []string
-	Skipped  []Answer
-	// Complete means that no server was left out that could have been compared on another day, or from another machine.
-	Complete bool
-	// MayBeMore means that the membership is not known, so that members may be missing from both lists.
-	MayBeMore bool
-	Nodes     int
+	Nodes int `json:"nodes"`
+	// Compared are the servers that took part, and Skipped the others.
+	Compared []string  `json:"servers"`
+	Skipped  []Skipped `json:"skipped,omitempty"`
 	// Unreadable are the nodes whose value and children we may not read.
-	Unreadable  []string
-	Differences []Difference
+	Unreadable  []string     `json:"unreadable,omitempty"`
+	Differences []Difference `json:"differences"`
+	// Complete means that no server was left out that could have been compared on another day, or from another machine.
+	Complete bool `json:"-"`
+	// MayBeMore means that the membership is not known, so that members may be missing from both lists.
+	MayBeMore bool `json:"-"`
+}
+
+// Skipped is a server that was not compared.
+type Skipped struct {
+	Server string `json:"server"`
+	Reason string `json:"error"`
 }
 
 // replica is a session that stays on one member.
@@ -37,14 +43,24 @@ type replica struct {
 	session *session.Session
 }
 
+func openReplica(live *session.Session, address string) replica {
+	config := live.Config()
+	config.Address.Hosts = []string{address}
+	config.Credentials = live.Credentials()
+	config.AllowReadOnly = false
+	config.NoWrite = true
+	return replica{address, session.Open(config)}
+}
+
 // Verify compares the trees of the survey's servers, in two passes. The first walks them side by side, and finds the nodes
 // that look different. On a busy ensemble most of those were only written meanwhile, so the second pass has to prove each.
+// Unless ctx has ended, an error starts with the member that failed.
 func (s Survey) Verify(ctx context.Context, live *session.Session, rate int, progress func(nodes int)) (Verification, error) {
-	v := Verification{Complete: !s.lacksMembers(), MayBeMore: s.mayHaveUnlisted()}
-	var replicas []replica
+	v := Verification{Complete: !s.lacksMembers(), MayBeMore: s.mayHaveUnlisted(), Compared: []string{}, Differences: []Difference{}}
 	for _, server := range s.Servers {
 		if server.Stats == nil || !server.Role.Serves() {
-			v.Skipped = append(v.Skipped, Answer{Server: server.Address, Err: cmp.Or(server.Err, errors.New("it is read-only"))})
+			why := cmp.Or(server.Err, errors.New("it is read-only"))
+			v.Skipped = append(v.Skipped, Skipped{server.Address, why.Error()})
 			v.Complete = v.Complete && server.Err == errOnlyLeads
 			continue
 		}
@@ -53,14 +69,7 @@ func (s Survey) Verify(ctx context.Context, live *session.Session, rate int, pro
 	if len(v.Compared) < 2 {
 		return v, nil
 	}
-	for _, address := range v.Compared {
-		config := live.Config()
-		config.Address.Hosts = []string{address}
-		config.Credentials = live.Credentials()
-		config.AllowReadOnly = false
-		config.NoWrite = true
-		replicas = append(replicas, replica{address, session.Open(config)})
-	}
+	replicas := concurrently(v.Compared, func(address string) replica { return openReplica(live, address) })
 	defer concurrently(replicas, func(r replica) error { return r.session.Close() })
 
 	p := prover{replicas: replicas, oneHistory: s.hasOneHistory()}
@@ -86,7 +95,7 @@ func (s Survey) lacksMembers() bool {
 		return false
 	}
 	leaders := inRole(s.Servers, Leader)
-	return len(leaders) == 0 || leaders[0].learners >= len(s.Servers)
+	return len(leaders) == 0 || leaders[0].Metrics.learners() >= len(s.Servers)
 }
 
 // hasOneHistory reports whether the servers' zxids number the same transactions.
@@ -173,17 +182,8 @@ func (r replica) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &MemberError{r.address, err}
+	return fmt.Errorf("%s: %w", r.address, err)
 }
-
-// MemberError is the failure of one member that stopped a verification.
-type MemberError struct {
-	Server string
-	Err    error
-}
-
-func (e *MemberError) Error() string { return fmt.Sprintf("%s: %v", e.Server, e.Err) }
-func (e *MemberError) Unwrap() error { return e.Err }
 
 func aclChecksum(list []znode.ACL) uint32 { return crc32.ChecksumIEEE([]byte(acl.Format(list))) }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"zksh/internal/bounded"
 	"zksh/internal/crash"
 	"zksh/internal/session"
 )
@@ -27,8 +28,7 @@ var (
 	// ErrRefused is the answer to a word outside the server's whitelist.
 	ErrRefused = errors.New("not in the server's 4lw.commands.whitelist")
 
-	errHungUp   = errors.New("it hung up without an answer")
-	errTooLarge = errors.New("the answer is over the limit of 64 MiB")
+	errHungUp = errors.New("it hung up without an answer")
 )
 
 // Words lists the words that ZooKeeper 3.9 knows.
@@ -48,47 +48,47 @@ type Answer struct {
 	Err    error
 }
 
-// AskAll sends a word to every host of the configuration at once. The answers are in the hosts' order.
-func AskAll(ctx context.Context, config session.Config, word string) []Answer {
-	return concurrently(config.Address.Hosts, func(host string) Answer {
-		text, err := Ask(ctx, config, host, word)
-		return Answer{Server: host, Text: text, Err: err}
+// AskAll sends a word to all the servers at once. The answers are in their order.
+func AskAll(ctx context.Context, config session.Config, servers []Server, word string) []Answer {
+	return concurrently(servers, func(server Server) Answer {
+		text, err := server.send(ctx, config, word)
+		return Answer{Server: server.Address, Text: text, Err: err}
 	})
 }
 
-// Ask sends a word, with any operand after its four letters, to one server.
-// The whole answer must come within the connect timeout.
-func Ask(ctx context.Context, config session.Config, host, word string) (string, error) {
-	text, _, err := ask(ctx, config, host, word)
-	return text, err
-}
-
-// ask also returns the IP address and port that took the connection.
-func ask(ctx context.Context, config session.Config, host, word string) (text, remote string, err error) {
+// send sends a word, with any operand after its four letters. The whole answer must come within the connect timeout.
+func (s *Server) send(ctx context.Context, config session.Config, word string) (string, error) {
+	name := word[:4]
+	refusal := fmt.Errorf("%s is %w", name, ErrRefused)
+	switch {
+	case s.hasNoAddress():
+		return "", s.Err
+	case slices.Contains(s.refused, name):
+		return "", refusal
+	}
 	ctx, cancel := withAnswerLimit(ctx, config)
 	defer cancel()
-	conn, err := config.Dial(ctx, host)
+	conn, err := config.Dial(ctx, s.Address)
 	if err != nil {
-		return "", "", networkError(ctx, config, err)
+		return "", networkError(ctx, config, err)
 	}
-	remote = conn.RemoteAddr().String()
-	text, err = exchange(ctx, conn, word)
-	name := word[:min(len(word), 4)]
+	s.remote = cmp.Or(s.remote, conn.RemoteAddr().String())
+	s.wordsSent++
+	text, err := exchange(ctx, conn, word)
 	// A server that hangs up before it has read the word resets the connection.
 	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
-	case reset, err == nil && text == "" && !mayBeEmpty(name):
-		err = hungUp(config, name)
+	case reset, err == nil && text == "" && name != "hash": // only the history of digests may be empty
+		return "", hungUp(config, name)
 	case err != nil:
-		err = networkError(ctx, config, err)
+		return "", networkError(ctx, config, err)
 	case strings.HasPrefix(text, name+" is not executed because it is not in the whitelist"):
-		err = fmt.Errorf("%s is %w", name, ErrRefused)
+		s.refused = append(slices.Clip(s.refused), name)
+		return "", refusal
 	case saysNotServing(text):
-		err = ErrNotServing
-	default:
-		return text, remote, nil
+		return "", ErrNotServing
 	}
-	return "", remote, err
+	return text, nil
 }
 
 func withAnswerLimit(ctx context.Context, config session.Config) (context.Context, context.CancelFunc) {
@@ -126,9 +126,6 @@ func saysNotServing(text string) bool {
 		strings.HasPrefix(text, "This instance is not currently serving requests") // ClickHouse Keeper
 }
 
-// mayBeEmpty reports the one word that a healthy server may answer with nothing: its history of digests.
-func mayBeEmpty(word string) bool { return word == "hash" }
-
 func exchange(ctx context.Context, conn net.Conn, word string) (string, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
@@ -140,22 +137,27 @@ func exchange(ctx context.Context, conn net.Conn, word string) (string, error) {
 }
 
 func readAnswer(from io.Reader) ([]byte, error) {
-	answer, err := io.ReadAll(io.LimitReader(from, maxAnswer+1))
-	if err == nil && len(answer) > maxAnswer {
-		return nil, errTooLarge
+	answer, err := bounded.ReadAll(from, maxAnswer)
+	if errors.Is(err, bounded.ErrTooLarge) {
+		return nil, errors.New("the answer is over the limit of 64 MiB")
 	}
 	return answer, err
 }
 
-func concurrently[In, Out any](inputs []In, work func(In) Out) []Out {
-	outputs := make([]Out, len(inputs))
+// forEach works on all items at once, and may change them.
+func forEach[T any](items []T, work func(i int, item *T)) {
 	var running sync.WaitGroup
-	for i, input := range inputs {
+	for i := range items {
 		running.Go(func() {
 			defer crash.Guard()
-			outputs[i] = work(input)
+			work(i, &items[i])
 		})
 	}
 	running.Wait()
+}
+
+func concurrently[In, Out any](inputs []In, work func(In) Out) []Out {
+	outputs := make([]Out, len(inputs))
+	forEach(inputs, func(i int, input *In) { outputs[i] = work(*input) })
 	return outputs
 }

@@ -60,7 +60,7 @@ func (s *scene) Clients(context.Context) (map[int64]ensemble.Client, error) {
 
 func (s *scene) Watches(context.Context) (list ensemble.WatchList) {
 	if s.hidden != nil {
-		return ensemble.WatchList{Failures: []ensemble.Answer{{Err: s.hidden}}}
+		return ensemble.WatchList{Gaps: ensemble.Gaps{Failures: []ensemble.Answer{{Err: s.hidden}}}}
 	}
 	for _, path := range slices.SortedFunc(maps.Keys(s.watchers), zpath.Compare) {
 		list.Watches = append(list.Watches, ensemble.Watch{Path: path, SessionID: s.watchers[path]})

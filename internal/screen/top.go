@@ -17,9 +17,9 @@ const (
 	ephemeralsAgeAtRest = 10 * time.Second
 )
 
-// Top shows the monitor's samples until the operator leaves. If count is not zero, it ends after that many and returns the last.
-func Top(ctx context.Context, call *command.Call, monitor ensemble.Monitor, count int) (*ensemble.Sample, error) {
-	v := &topView{monitor: monitor, path: call.Arg(0), count: count, history: newLoadHistory()}
+// Top shows the monitor's samples until the operator leaves. If the monitor has a count, it ends with that and returns the last.
+func Top(ctx context.Context, call *command.Call, monitor ensemble.Monitor) (*ensemble.Sample, error) {
+	v := &topView{monitor: monitor, path: call.Arg(0), history: newLoadHistory()}
 	err := show(ctx, call, v)
 	return v.result, err
 }
@@ -29,7 +29,6 @@ type topView struct {
 	frame   *frame
 	monitor ensemble.Monitor
 	path    string
-	count   int
 	result  *ensemble.Sample
 
 	history *loadHistory
@@ -60,10 +59,16 @@ type ephemeralList struct {
 func (v *topView) start(f *frame) {
 	v.frame = f
 	f.goWork(func(ctx context.Context) {
-		_ = v.monitor.Run(ctx, func(sample ensemble.Sample) error { // it ends only with the view
-			f.send(sample)
+		err := v.monitor.Run(ctx, func(sample ensemble.Sample) error {
+			f.queue(func() { v.add(sample) })
 			return nil
 		})
+		if err == nil { // otherwise the view has ended
+			f.queue(func() {
+				v.result = &v.history.latest
+				f.leave(nil)
+			})
+		}
 	})
 }
 
@@ -81,20 +86,17 @@ func (v *topView) keys() []binding {
 	}
 }
 
+func (v *topView) add(sample ensemble.Sample) {
+	v.history.add(sample)
+	if v.paused == nil {
+		v.rank()
+		v.refreshEphemerals(ephemeralsAgeAtRest)
+	}
+}
+
 func (v *topView) update(msg tea.Msg) {
-	switch msg := msg.(type) {
-	case ensemble.Sample:
-		v.history.add(msg)
-		if v.count > 0 && v.history.intervals == v.count {
-			v.result = &msg
-			v.frame.leave(nil)
-		}
-		if v.paused == nil {
-			v.rank()
-			v.refreshEphemerals(ephemeralsAgeAtRest)
-		}
-	case keyPress:
-		v.press(msg)
+	if key, ok := msg.(keyPress); ok {
+		v.press(key)
 	}
 }
 
@@ -176,7 +178,8 @@ func (v *topView) rank() {
 	v.clients = v.shown().clientRows(v.ranking)
 	v.paths = v.shown().pathRows(v.ranking)
 	if at := v.selectedAt(); at >= 0 {
-		v.cursor, v.selected = at, &v.clients[at]
+		v.cursor = at
+		v.selected = &v.clients[at]
 	}
 }
 
@@ -194,7 +197,8 @@ func (v *topView) move(rows int) {
 		rows = 0 // the first press picks the first row
 	}
 	v.cursor = max(min(v.cursor+rows, len(v.clients)-1), 0)
-	v.selected, v.lowerTop = &v.clients[v.cursor], 0
+	v.selected = &v.clients[v.cursor]
+	v.lowerTop = 0
 	v.refreshEphemerals(ephemeralsAgeOnMove)
 }
 
@@ -213,6 +217,6 @@ func (v *topView) loadEphemerals() {
 	survey := v.history.latest.Survey
 	v.frame.goWork(func(ctx context.Context) {
 		found, err := survey.Ephemerals(ctx, v.monitor.Session, func(string, int) {})
-		v.frame.send(onLoop(func() { v.ephemerals = ephemeralList{Ephemerals: found, err: err, at: time.Now()} }))
+		v.frame.queue(func() { v.ephemerals = ephemeralList{Ephemerals: found, err: err, at: time.Now()} })
 	})
 }

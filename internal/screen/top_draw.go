@@ -16,7 +16,8 @@ import (
 const paneHeading = 2
 
 func (v *topView) title() line {
-	title, sample := text(output.Strong, "top"), v.shown().latest
+	title := text(output.Strong, "top")
+	sample := v.shown().latest
 	if sample.Time.IsZero() {
 		return title
 	}
@@ -24,14 +25,7 @@ func (v *topView) title() line {
 		title = title.Join(output.Spaces(1), text(output.Caution, " PAUSED ").Reversed())
 	}
 	verdict, _ := sample.Judge()
-	style := output.Bad
-	switch verdict {
-	case ensemble.Healthy:
-		style = output.Good
-	case ensemble.Degraded, ensemble.Undecided:
-		style = output.Caution
-	}
-	title = title.Add(output.Faint, " "+sample.Time.Format(time.TimeOnly)+"  ").Add(style, string(verdict))
+	title = title.Add(output.Faint, " "+sample.Time.Format(time.TimeOnly)+"  ").Add(verdict.Style(), string(verdict))
 	if writes := sample.Writes(); writes != nil {
 		title = title.Add(output.Normal, "  "+shortRate(*writes)).Add(output.Faint, " transactions/s")
 	}
@@ -74,14 +68,14 @@ func (v *topView) draw(width, height int) []line {
 }
 
 // drawReads names the top-level nodes, the most read first.
-func drawReads(reads []ensemble.ReadRate) line {
+func drawReads(reads map[string]float64) line {
 	const mostThatFit = 50
 	row := text(output.Faint, "READS/S")
 	if len(reads) == 0 {
 		return row.Add(output.Faint, "  none")
 	}
-	for _, read := range reads[:min(len(reads), mostThatFit)] {
-		row = row.Add(output.Normal, "  "+read.Path+" ").Add(output.Strong, shortRate(read.Rate))
+	for _, path := range ensemble.MostFirst(reads)[:min(len(reads), mostThatFit)] {
+		row = row.Add(output.Normal, "  "+path+" ").Add(output.Strong, shortRate(reads[path]))
 	}
 	return row
 }
@@ -114,11 +108,10 @@ func scrolled[T any](list []T, top *int, room int) []T {
 
 // rankedHeading starts the column names of a list, and marks the column that ranks it.
 func (v *topView) rankedHeading(rate string, barWidth int) line {
-	columns := [2]line{text(output.Strong, "▾"+rate), text(output.Faint, "TOTAL")}
 	if v.ranking.byTotal {
-		columns = [2]line{text(output.Faint, rate), text(output.Strong, "▾TOTAL")}
+		return rankedCells(text(output.Faint, rate), output.Spaces(barWidth), text(output.Strong, "▾TOTAL"))
 	}
-	return rankedCells(columns[0], output.Spaces(barWidth), columns[1])
+	return rankedCells(text(output.Strong, "▾"+rate), output.Spaces(barWidth), text(output.Faint, "TOTAL"))
 }
 
 func rankedCells(rate, bar, total line) line {
@@ -127,9 +120,14 @@ func rankedCells(rate, bar, total line) line {
 
 func barWidthFor(width int) int { return min(max((width-56)/4, 0), 24) }
 
+// hidesClients reports a server that may have clients, and has not told them.
+func hidesClients(load ensemble.Load) bool {
+	return load.Late || load.ConsErr != nil && !errors.Is(load.ConsErr, ensemble.ErrNotServing)
+}
+
 func (v *topView) drawClients(width, room int) []line {
 	sample := v.shown().latest
-	if len(sample.Clients) == 0 && slices.ContainsFunc(sample.Loads, func(load ensemble.Load) bool { return errors.Is(load.ConsErr, ensemble.ErrRefused) }) {
+	if len(sample.Clients) == 0 && sample.RefusesClients() {
 		return nil // the advice stands in their place
 	}
 	selectedAt := v.selectedAt()
@@ -137,13 +135,12 @@ func (v *topView) drawClients(width, room int) []line {
 		v.clientsTop = max(min(v.clientsTop, selectedAt), selectedAt-(room-paneHeading)+1)
 	}
 	visible := scrolled(v.clients, &v.clientsTop, room-paneHeading)
-	name, detail := "Clients", v.listDetail(v.clientsTop, len(visible), len(v.clients))
+	detail := v.listDetail(v.clientsTop, len(visible), len(v.clients))
+	name := "Clients"
 	if v.ranking.grouped {
 		name = "Clients by host"
 	}
-	if slices.ContainsFunc(sample.Loads, func(load ensemble.Load) bool {
-		return load.Late || load.ConsErr != nil && !errors.Is(load.ConsErr, ensemble.ErrNotServing)
-	}) {
+	if slices.ContainsFunc(sample.Loads, hidesClients) {
 		detail = detail.Add(output.Caution, "  not every server tells its clients")
 	}
 	if len(v.clients) == 0 {
@@ -169,7 +166,8 @@ func (v *topView) drawClients(width, room int) []line {
 	}
 	rows := []line{v.paneRule(name, false, detail, width), heading}
 	for i, row := range visible {
-		rate, client := text(output.Normal, shortRate(row.rate)), row.clients[0]
+		client := row.clients[0]
+		rate := text(output.Normal, shortRate(row.rate))
 		if row.stale {
 			rate = text(output.Caution, "stale")
 		} else if row.rate < 0 {
@@ -192,7 +190,7 @@ func (v *topView) drawClients(width, room int) []line {
 }
 
 // drawServerOf names a client's server by its id where the address does not fit, and marks our own session.
-func (v *topView) drawServerOf(client ensemble.ClientLoad, width int) line {
+func (v *topView) drawServerOf(client ensemble.Client, width int) line {
 	const ours = " (ours)"
 	name := text(output.Faint, client.Server)
 	for _, server := range v.shown().latest.Survey.Servers {
@@ -211,14 +209,14 @@ func (v *topView) drawServerOf(client ensemble.ClientLoad, width int) line {
 
 func (v *topView) drawPaths(width, room int) []line {
 	history := v.shown()
-	writes := history.latest.Paths
+	sample := history.latest
 	visible := scrolled(v.paths, &v.lowerTop, room-paneHeading)
 	name := "Writes below " + text(output.Normal, v.path).ClipStart(width/3).String()
 	detail := v.listDetail(v.lowerTop, len(visible), len(v.paths))
-	counting := writes.Complete || history.latest.Elapsed == 0
+	counting := !sample.HasGap() || sample.Elapsed == 0
 	switch {
-	case writes.Err != nil:
-		return append([]line{v.paneRule(name, true, nil, width)}, text(output.Caution, "Writes cannot be counted: "+writes.Err.Error()+".").Wrap(width)...)
+	case sample.PathsErr != nil:
+		return append([]line{v.paneRule(name, true, nil, width)}, text(output.Caution, "Writes cannot be counted: "+sample.PathsErr.Error()+".").Wrap(width)...)
 	case !counting:
 		detail = text(output.Caution, "  stale: the connection was down").Join(detail)
 	case history.missedWrites:
@@ -229,15 +227,17 @@ func (v *topView) drawPaths(width, room int) []line {
 	if len(v.paths) == 0 {
 		return []line{v.paneRule(name, true, detail, width), text(output.Faint, "  none yet")}
 	}
-	barWidth, most := barWidthFor(width), 0
+	barWidth := barWidthFor(width)
+	most := 0
 	for _, row := range v.paths {
 		most = max(most, row.latest)
 	}
 	rows := []line{v.paneRule(name, true, detail, width), v.rankedHeading("WRITES/S", barWidth).Add(output.Faint, "PATH")}
 	for _, row := range visible {
-		rate, bar := text(output.Faint, "-"), output.Spaces(barWidth)
+		rate := text(output.Faint, "-")
+		bar := output.Spaces(barWidth)
 		if counting {
-			rate = text(output.Normal, shortRate(float64(row.latest)/history.latest.Elapsed.Seconds()))
+			rate = text(output.Normal, shortRate(float64(row.latest)/sample.Elapsed.Seconds()))
 			bar = drawBar(float64(row.latest), float64(most), barWidth)
 		}
 		l := rankedCells(rate, bar, text(output.Faint, shortCount(float64(row.total))))
@@ -270,7 +270,8 @@ func (v *topView) drawSelected(width, room int) []line {
 	case found.at.IsZero():
 		detail = text(output.Faint, "  looking for its ephemeral nodes…")
 	case found.err != nil:
-		paths, missing = nil, "Its ephemeral nodes are not known: "+found.err.Error()+"."
+		paths = nil
+		missing = "Its ephemeral nodes are not known: " + found.err.Error() + "."
 	default:
 		detail = text(output.Normal, "  "+output.Count(len(paths), "ephemeral node", "ephemeral nodes")).Add(output.Faint, " at "+found.at.Format(time.TimeOnly))
 	}

@@ -32,8 +32,7 @@ type figures [figureCount]*float64
 
 // loadHistory is what top has seen so far.
 type loadHistory struct {
-	latest    ensemble.Sample
-	intervals int
+	latest ensemble.Sample
 	// servers has the figures by address, oldest first.
 	servers    map[string][]figures
 	pathTotals map[string]int
@@ -58,21 +57,17 @@ func (h *loadHistory) add(sample ensemble.Sample) {
 		servers[server.Address] = append(slices.Clip(earlier[max(len(earlier)-historyLength, 0):]), figuresOf(server, sample.Loads[i]))
 	}
 	h.servers = servers
-	if sample.Elapsed == 0 {
+	if sample.Elapsed == 0 || sample.Paths == nil {
 		return
 	}
-	h.intervals++
-	if sample.Paths == nil {
-		return
-	}
-	h.writes, h.missedWrites = h.writes+sample.Paths.Others, h.missedWrites || !sample.Paths.Complete
-	for _, written := range sample.Paths.Ranked {
-		h.pathTotals[written.Path] += written.Writes
-		h.writes += written.Writes
+	h.missedWrites = h.missedWrites || sample.HasGap()
+	h.writes += sample.Paths.Others
+	for path, writes := range sample.Paths.ByPath {
+		h.pathTotals[path] += writes
+		h.writes += writes
 	}
 	if len(h.pathTotals) > maxPathTotals {
-		ranked := slices.SortedFunc(maps.Keys(h.pathTotals), func(a, b string) int { return cmp.Compare(h.pathTotals[b], h.pathTotals[a]) })
-		for _, path := range ranked[maxPathTotals/2:] {
+		for _, path := range ensemble.MostFirst(h.pathTotals)[maxPathTotals/2:] {
 			delete(h.pathTotals, path)
 		}
 	}
@@ -102,7 +97,7 @@ func (r ranking) keeps(texts ...string) bool {
 // clientRow is one client, or all those of one host.
 type clientRow struct {
 	key     string
-	clients []ensemble.ClientLoad
+	clients []ensemble.Client
 	// rate is -1 if it is not known.
 	rate  float64
 	total int64
@@ -118,16 +113,17 @@ func (h *loadHistory) clientRows(r ranking) []clientRow {
 			continue
 		}
 		if r.grouped {
-			key = client.Address[:max(strings.LastIndexByte(client.Address, ':'), 0)]
+			key = client.Host()
 		}
 		at, found := places[key]
 		if !found {
-			at, places[key] = len(rows), len(rows)
+			at = len(rows)
+			places[key] = at
 			rows = append(rows, clientRow{key: key, rate: -1, stale: true})
 		}
 		row := &rows[at]
 		row.clients = append(row.clients, client)
-		row.total = row.total + client.Requests
+		row.total += client.Requests
 		row.stale = row.stale && client.Stale
 		if client.Rate != nil {
 			row.rate = max(row.rate, 0) + *client.Rate
@@ -164,11 +160,11 @@ func (h *loadHistory) pathRows(r ranking) []pathRow {
 		add(path, 0, total)
 	}
 	if paths := h.latest.Paths; paths != nil && h.latest.Elapsed > 0 {
-		for _, written := range paths.Ranked {
-			if _, counted := h.pathTotals[written.Path]; counted {
-				add(written.Path, written.Writes, 0)
+		for path, writes := range paths.ByPath {
+			if _, counted := h.pathTotals[path]; counted {
+				add(path, writes, 0)
 			} else {
-				add(written.Path, written.Writes, written.Writes)
+				add(path, writes, writes)
 			}
 		}
 	}

@@ -29,7 +29,8 @@ var graphLevels = []rune("▁▂▃▄▅▆▇")
 func (h *loadHistory) drawServers(width, room int) []line {
 	servers := h.latest.Survey.Servers
 	compact := 1+2*len(servers) > room
-	names, nameWidth := make([]line, len(servers)), 0
+	names := make([]line, len(servers))
+	nameWidth := 0
 	for i, server := range servers {
 		names[i] = text(output.Strong, server.Address)
 		if server.Member != nil {
@@ -63,7 +64,8 @@ func (h *loadHistory) drawServers(width, room int) []line {
 		if len(rows) == room-1 && i < len(servers)-1 && compact {
 			return append(rows, text(output.Faint, fmt.Sprintf("… and %d more servers", len(servers)-i)))
 		}
-		load, series := h.latest.Loads[i], h.servers[server.Address]
+		load := h.latest.Loads[i]
+		series := h.servers[server.Address]
 		upper := names[i].Fit(nameWidth)
 		lower := output.Spaces(2).Join(drawRole(server, load), drawServerDetail(server, load)).Fit(nameWidth)
 		if compact {
@@ -92,15 +94,10 @@ func (h *loadHistory) drawServers(width, room int) []line {
 }
 
 func drawRole(server ensemble.Server, load ensemble.Load) line {
-	switch {
-	case load.Late:
+	if load.Late {
 		return text(output.Caution, "stale")
-	case !server.Role.Serves():
-		return text(output.Bad, string(server.Role))
-	case server.Role == ensemble.Leader:
-		return text(output.Good, string(server.Role))
 	}
-	return text(output.Normal, string(server.Role))
+	return text(server.Role.Style(), string(server.Role))
 }
 
 func drawServerDetail(server ensemble.Server, load ensemble.Load) line {
@@ -139,10 +136,11 @@ func drawGraph(series []figures, figure int, top float64, width int) line {
 			graph = graph.Join(output.Spaces(1))
 			continue
 		}
-		level := min(int(math.Round(*f[figure]/top*float64(len(graphLevels)-1))), len(graphLevels)-1)
+		share := min(max(*f[figure]/top, 0), 1)
+		level := int(math.Round(share * float64(len(graphLevels)-1)))
 		style := output.Accent
-		if level <= 0 {
-			level, style = 0, output.Faint
+		if level == 0 {
+			style = output.Faint
 		}
 		graph = graph.Add(style, string(graphLevels[level]))
 	}
