@@ -15,6 +15,7 @@ import (
 )
 
 func TestFailoverAtTheSandboxPrompt(t *testing.T) {
+	t.Parallel()
 	prompt := shelltest.At(t, zktest.DeadAddr(t)).Prompt("--sandbox=3")
 	says := func(line string, texts ...string) {
 		t.Helper()
