@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/datadir"
 	"zksh/internal/output"
@@ -53,15 +54,20 @@ func runLog(ctx context.Context, call *command.Call) error {
 	}
 	query.Since = within.Since
 	query.Until = within.Until
-	lister := newChangeLister(call, query)
+	changes := call.DataFiles().Changes(query)
 	if call.Has("W") {
-		return lister.follow(ctx)
+		return followChanges(ctx, call, changes)
 	}
-	if err := lister.read(ctx); err != nil {
+	show := listChanges
+	if call.Has("by") {
+		show = rankChanges
+	}
+	within, found, err := show(ctx, call, changes)
+	if err != nil {
 		return err
 	}
-	status := command.ReportRange(call.Out, lister.changes.Range())
-	if lister.count == 0 && status == nil {
+	status := command.ReportRange(call.Out, within)
+	if !found && status == nil {
 		return explainNoChanges(ctx, call, query, within)
 	}
 	return status
@@ -142,66 +148,28 @@ func describeLogs(within datadir.Range) string {
 	return "The logs begin at " + within.Logged.First.String() + " and end at " + within.Logged.Last.String() + "."
 }
 
-// changeLister prints or ranks a stream of changes.
-type changeLister struct {
-	call    *command.Call
-	changes *datadir.Changes
-	printer *changePrinter
-	// ranking is nil without --by.
-	ranking *ranking
-	count   int
-}
-
-func newChangeLister(call *command.Call, query datadir.Query) *changeLister {
-	l := &changeLister{call: call, changes: call.DataFiles().Changes(query), printer: newChangePrinter(call, query.Old)}
-	if call.Has("by") {
-		l.ranking = &ranking{bySession: call.Text("by") == "session", rows: map[rank]*rank{}}
-	}
-	return l
-}
-
-// read prints the changes that are new.
-func (l *changeLister) read(ctx context.Context) error {
-	_, err := l.changes.Read(ctx, func(change *datadir.Change) error {
-		l.count++
-		if l.ranking != nil {
-			l.ranking.add(change)
-			return nil
-		}
-		return l.printer.add(change)
-	})
-	if err == nil && l.ranking != nil {
-		return l.ranking.print(l.call)
-	}
-	printErr := l.printer.flush()
-	if err != nil {
-		return err
-	}
-	return printErr
-}
-
-// follow reads until the range ends. It prints each notice once, when it first applies.
-func (l *changeLister) follow(ctx context.Context) error {
-	files := l.call.DataFiles()
+// followChanges reads until the range ends. It prints each notice once, when it first applies.
+func followChanges(ctx context.Context, call *command.Call, changes *datadir.Changes) error {
+	files := call.DataFiles()
 	printed := map[output.Notice]bool{}
 	var status error
 	for {
-		if err := l.read(ctx); err != nil {
+		within, _, err := listChanges(ctx, call, changes)
+		if err != nil {
 			return err
 		}
-		within := l.changes.Range()
 		within.EndsLater = false
 		for _, notice := range command.RangeNotices(within) {
 			if !printed[notice] {
-				l.call.Out.ToStderr(notice)
+				call.Out.ToStderr(notice)
 				printed[notice] = true
 			}
 		}
 		status = cmp.Or(status, command.RangeStatus(within))
-		if l.changes.Finished() {
+		if within.Reached {
 			return status
 		}
-		if err := pauseFollowing(ctx); err != nil {
+		if err := await.Sleep(ctx, followInterval); err != nil {
 			return err
 		}
 		if err := files.Refresh(ctx); err != nil {
@@ -209,18 +177,9 @@ func (l *changeLister) follow(ctx context.Context) error {
 		}
 		// A server writes the audit line of a transaction only after it has logged that.
 		if files.HasAuditLog() {
-			if err := pauseFollowing(ctx); err != nil {
+			if err := await.Sleep(ctx, followInterval); err != nil {
 				return err
 			}
 		}
-	}
-}
-
-func pauseFollowing(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(followInterval):
-		return nil
 	}
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,34 +21,34 @@ type rank struct {
 	Client  string `json:"client,omitempty"`
 }
 
-type ranking struct {
-	bySession bool
-	// rows is keyed by a rank with only its path or session.
-	rows map[rank]*rank
-}
-
-func (r *ranking) add(change *datadir.Change) {
-	key := rank{Path: change.Path}
-	if r.bySession {
-		key = rank{Session: output.Hex(change.Session).String()}
+// rankChanges is log --by.
+func rankChanges(ctx context.Context, call *command.Call, changes *datadir.Changes) (within datadir.Range, found bool, err error) {
+	bySession := call.Text("by") == "session"
+	ranks := map[rank]*rank{} // a key has only the path or the session
+	within, err = changes.Read(ctx, func(change *datadir.Change) error {
+		key := rank{Path: change.Path}
+		if bySession {
+			key = rank{Session: output.Hex(change.Session).String()}
+		}
+		row := ranks[key]
+		if row == nil {
+			row = new(key)
+			ranks[key] = row
+		}
+		row.Writes++
+		row.Bytes += int64(len(change.Data))
+		if bySession {
+			row.Client = cmp.Or(change.Client, row.Client)
+		}
+		return nil
+	})
+	if err != nil {
+		return within, false, err
 	}
-	row := r.rows[key]
-	if row == nil {
-		row = new(key)
-		r.rows[key] = row
-	}
-	row.Writes++
-	row.Bytes += int64(len(change.Data))
-	if r.bySession {
-		row.Client = cmp.Or(change.Client, row.Client)
-	}
-}
-
-func (r *ranking) print(call *command.Call) error {
-	rows := slices.SortedFunc(maps.Values(r.rows), func(a, b *rank) int {
+	rows := slices.SortedFunc(maps.Values(ranks), func(a, b *rank) int {
 		return cmp.Or(cmp.Compare(b.Writes, a.Writes), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Session, b.Session))
 	})
-	return output.TableToStdout(call.Out, rankTable(rows))
+	return within, len(rows) > 0, output.TableToStdout(call.Out, rankTable(rows))
 }
 
 func (r *rank) Render(page *output.Page) { rankTable{r}.Render(page) }

@@ -2,6 +2,8 @@ package commands
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,39 +19,34 @@ import (
 	"zksh/internal/znode"
 )
 
-// changePrinter prints changes a page at a time.
-type changePrinter struct {
-	work             *treeWork
-	patch, unchecked bool
-	last             *loggedChange
-}
-
-func newChangePrinter(call *command.Call, patch bool) *changePrinter {
-	return &changePrinter{work: &treeWork{call: call}, patch: patch, unchecked: call.DataFiles().Unchecked, last: &loggedChange{}}
-}
-
-func (p *changePrinter) add(change *datadir.Change) error {
+// listChanges prints the changes that are new, a page at a time.
+func listChanges(ctx context.Context, call *command.Call, changes *datadir.Changes) (within datadir.Range, found bool, err error) {
 	const perRecord = 100
-	record := &loggedChange{Change: *change, time: p.last.time, patch: p.patch, unchecked: p.unchecked, first: change.Zxid != p.last.Zxid}
-	if !change.Time.Equal(p.last.Time) {
-		record.time = output.Time{Time: change.Time}.String()
-	}
-	p.last = record
-	size := perRecord + len(change.Data) + len(change.Old)
-	if p.work.call.Out.JSON {
-		return p.work.emit(record.json(), size)
-	}
-	record.Data = bytes.Clone(change.Data) // it is printed later
-	return p.work.emit(record, size)
+	work := &treeWork{call: call}
+	patch := call.Has("p")
+	last := &loggedChange{}
+	within, err = changes.Read(ctx, func(change *datadir.Change) error {
+		record := &loggedChange{Change: *change, time: last.time, patch: patch, first: change.Zxid != last.Zxid}
+		if !change.Time.Equal(last.Time) {
+			record.time = output.Time{Time: change.Time}.String()
+		}
+		last = record
+		size := perRecord + len(change.Data) + len(change.Old)
+		if call.Out.JSON {
+			return work.emit(record.json(), size)
+		}
+		record.Data = bytes.Clone(change.Data) // it is printed later
+		return work.emit(record, size)
+	})
+	printErr := work.print()
+	return within, last.Zxid != 0, cmp.Or(err, printErr)
 }
-
-func (p *changePrinter) flush() error { return p.work.print() }
 
 // loggedChange is a record of log.
 type loggedChange struct {
 	datadir.Change
-	time             string
-	patch, unchecked bool
+	time  string
+	patch bool
 	// first marks the first change that is shown of its transaction.
 	first bool
 }
@@ -81,7 +78,6 @@ type changeJSON struct {
 	Client      string          `json:"client,omitempty"`
 	User        string          `json:"user,omitempty"`
 	Unconfirmed bool            `json:"unconfirmed,omitempty"`
-	Unchecked   bool            `json:"unchecked,omitempty"`
 }
 
 func (*changeJSON) Render(*output.Page) {}
@@ -90,7 +86,7 @@ func (c *loggedChange) json() *changeJSON {
 	record := &changeJSON{
 		Zxid: c.Zxid.String(), Time: c.time, Session: output.Hex(c.Session).String(), Op: c.Op, Path: c.Path,
 		ACL: acl.Format(c.ACL), OldACL: acl.Format(c.OldACL), Kind: c.kind(), TTL: c.TTL.Milliseconds(),
-		Cause: c.Cause, Client: c.Client, User: c.User, Unconfirmed: c.Unconfirmed, Unchecked: c.unchecked,
+		Cause: c.Cause, Client: c.Client, User: c.User, Unconfirmed: c.Unconfirmed,
 	}
 	if c.Op != datadir.Delete {
 		record.Version = new(c.Version)

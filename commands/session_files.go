@@ -12,22 +12,23 @@ import (
 	"zksh/internal/output"
 )
 
-// savedSession is a session as data files have it.
-type savedSession struct {
+// sessionInFiles is what every record of a session in data files begins with.
+type sessionInFiles struct {
 	ID output.Hex `json:"session"`
 	// ServerID is the myid of the server that gave out the session.
-	ServerID   int      `json:"serverId"`
-	Timeout    int64    `json:"timeoutMs,omitempty"`
-	Client     string   `json:"client,omitempty"`
-	User       string   `json:"user,omitempty"`
-	Ephemerals []string `json:"ephemerals"`
+	ServerID int    `json:"serverId"`
+	Timeout  int64  `json:"timeoutMs,omitempty"`
+	Client   string `json:"client,omitempty"`
+	User     string `json:"user,omitempty"`
 }
 
-func savedSessionOf(s datadir.Session) savedSession {
-	return savedSession{
-		output.Hex(s.ID), s.Server(), s.Timeout.Milliseconds(),
-		strings.Join(s.Clients, " "), strings.Join(s.Users, " "), append([]string{}, s.Ephemerals...),
-	}
+func sessionInFilesOf(s datadir.Session) sessionInFiles {
+	return sessionInFiles{output.Hex(s.ID), s.Server(), s.Timeout.Milliseconds(), strings.Join(s.Clients, " "), strings.Join(s.Users, " ")}
+}
+
+type savedSession struct {
+	sessionInFiles
+	Ephemerals []string `json:"ephemerals"`
 }
 
 func (s savedSession) Render(page *output.Page) { savedSessions{s}.Render(page) }
@@ -60,15 +61,12 @@ func listSavedSessions(ctx context.Context, call *command.Call) error {
 	}
 	var records savedSessions
 	for _, s := range sessions {
-		records = append(records, savedSessionOf(s))
-	}
-	if call.Out.JSON {
-		return output.AllToStdout(call.Out, records)
+		records = append(records, savedSession{sessionInFilesOf(s), append([]string{}, s.Ephemerals...)})
 	}
 	if len(records) == 0 && call.Out.Readable() {
 		call.Out.InfoToStderr(output.Faint, "No session is open at this moment.")
 	}
-	return call.Out.ToStdout(records)
+	return output.TableToStdout(call.Out, records)
 }
 
 // showLife is session on data files.
@@ -143,11 +141,10 @@ func rangeOfSession(ctx context.Context, files *datadir.Reader, trace *datadir.T
 
 func sessionLifeOf(trace *datadir.Trace, path string) sessionLife {
 	record := sessionLife{
-		savedSession: savedSessionOf(trace.Session), Path: path,
+		sessionInFiles: sessionInFilesOf(trace.Session), Ephemerals: append([]string{}, trace.Held...), Path: path,
 		Open: trace.Open, Expired: trace.Expired, Orphaned: trace.Orphaned, Writes: trace.Writes, Refused: trace.Refused,
 		now: trace.Ephemerals,
 	}
-	record.Ephemerals = append([]string{}, trace.Held...)
 	if trace.Start != nil {
 		record.Start = new(momentOf(*trace.Start))
 	}
@@ -157,14 +154,15 @@ func sessionLifeOf(trace *datadir.Trace, path string) sessionLife {
 	return record
 }
 
-// sessionLife has as its Ephemerals all that the session ever had.
 type sessionLife struct {
-	savedSession
-	Path    string        `json:"path,omitempty"`
-	Open    bool          `json:"open"`
-	Start   *momentRecord `json:"start,omitempty"`
-	End     *momentRecord `json:"end,omitempty"`
-	Expired bool          `json:"expired,omitempty"`
+	sessionInFiles
+	// Ephemerals are all that it ever had.
+	Ephemerals []string      `json:"ephemerals"`
+	Path       string        `json:"path,omitempty"`
+	Open       bool          `json:"open"`
+	Start      *momentRecord `json:"start,omitempty"`
+	End        *momentRecord `json:"end,omitempty"`
+	Expired    bool          `json:"expired,omitempty"`
 	// Orphaned means that its ephemeral nodes have outlived it.
 	Orphaned bool `json:"orphaned,omitempty"`
 	Writes   int  `json:"writes"`

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"strconv"
-	"strings"
 
 	"zksh/internal/command"
 	"zksh/internal/datadir"
@@ -44,23 +43,18 @@ func listPastSessions(ctx context.Context, call *command.Call) error {
 
 // pastSession has null for what the logs do not show.
 type pastSession struct {
-	ID       output.Hex   `json:"session"`
-	ServerID int          `json:"serverId"`
-	Timeout  int64        `json:"timeoutMs,omitempty"`
-	Client   string       `json:"client,omitempty"`
-	User     string       `json:"user,omitempty"`
-	Started  *output.Time `json:"started"`
-	Ended    *output.Time `json:"ended"`
-	End      *string      `json:"end"`
-	Writes   int          `json:"writes"`
-	Refused  int          `json:"refused"`
+	sessionInFiles
+	Started *output.Time `json:"started"`
+	Ended   *output.Time `json:"ended"`
+	End     *string      `json:"end"`
+	Writes  int          `json:"writes"`
+	Refused int          `json:"refused"`
 }
 
 func pastSessionOf(life datadir.Life) pastSession {
 	s := pastSession{
-		ID: output.Hex(life.ID), ServerID: life.Server(), Timeout: life.Timeout.Milliseconds(),
-		Client: strings.Join(life.Clients, " "), User: strings.Join(life.Users, " "),
-		Started: timeOfMoment(life.Start), Ended: timeOfMoment(life.End), Writes: life.Writes, Refused: life.Refused,
+		sessionInFiles: sessionInFilesOf(life.Session),
+		Started:        timeOfMoment(life.Start), Ended: timeOfMoment(life.End), Writes: life.Writes, Refused: life.Refused,
 	}
 	switch {
 	case life.Expired:
@@ -80,13 +74,6 @@ func timeOfMoment(moment *datadir.Moment) *output.Time {
 	return &output.Time{Time: moment.Time}
 }
 
-func (s pastSession) end() string {
-	if s.End == nil {
-		return "unknown"
-	}
-	return *s.End
-}
-
 // spellLogged is a dash for a time that the logs lack.
 func spellLogged(moment *output.Time, forPeople bool) string {
 	switch {
@@ -98,21 +85,22 @@ func spellLogged(moment *output.Time, forPeople bool) string {
 	return moment.String()
 }
 
-func (s pastSession) Render(page *output.Page) {
-	page.Row(s.ID.String(), spellLogged(s.Started, false), spellLogged(s.Ended, false), s.end(), strconv.Itoa(s.Writes), strconv.Itoa(s.Refused), s.Client)
-}
+func (s pastSession) Render(page *output.Page) { pastSessions{s}.Render(page) }
 
 type pastSessions []pastSession
 
 func (t pastSessions) Render(page *output.Page) {
 	var rows [][]output.Cell
 	for _, s := range t {
-		end := output.Cell{Text: s.end()}
+		end := output.Cell{Text: "unknown"}
+		if s.End != nil {
+			end.Text = *s.End
+		}
 		if end.Text == "expired" {
 			end.Style = output.Bad
 		}
 		rows = append(rows, []output.Cell{
-			{Text: s.ID.String()}, {Text: spellLogged(s.Started, true)}, {Text: spellLogged(s.Ended, true)}, end,
+			{Text: s.ID.String()}, {Text: spellLogged(s.Started, page.Terminal)}, {Text: spellLogged(s.Ended, page.Terminal)}, end,
 			{Text: strconv.Itoa(s.Writes), Right: true}, {Text: strconv.Itoa(s.Refused), Right: true}, {Text: s.Client},
 		})
 	}

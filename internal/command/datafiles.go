@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -116,16 +117,15 @@ func ReadRange(ctx context.Context, call *Call) (datadir.Range, error) {
 	if within.Reversed() {
 		return within, call.Usagef("--until %s comes before --since %s", call.Text("until"), call.Text("since"))
 	}
-	if call.Has("follow") && within.Last > within.Logged.Last.Zxid {
+	logged := within.Logged
+	mayBeReached := call.Has("follow") && within.Last > logged.Last.Zxid
+	switch {
+	case mayBeReached || !within.OutsideLogs():
 		return within, nil
-	}
-	switch err := within.CheckLogged(); {
-	case err == datadir.ErrNoLog:
+	case logged.Last.Zxid == 0:
 		return within, WithHint(Refuse("NoLog", "", "The open files hold no transactions."), "If the server has a dataLogDir, open that too.")
-	case err != nil:
-		return within, Refuse("NotCovered", "", err.Error())
 	}
-	return within, nil
+	return within, Refuse("NotCovered", "", fmt.Sprintf("The logs do not reach that range. They begin at %v and end at %v.", logged.First, logged.Last))
 }
 
 // ParseRange reads --since and --until, and says what their times have led to. A flag that is not given is nil.

@@ -51,6 +51,10 @@ type auditKey struct {
 
 type author struct{ client, user string }
 
+func newAudit() *audit {
+	return &audit{authors: map[auditKey][]author{}, sessions: map[int64][]author{}}
+}
+
 // HasAuditLog reports whether one is open.
 func (f *Files) HasAuditLog() bool { return len(f.audit.files) > 0 }
 
@@ -67,10 +71,6 @@ func (f *Files) UselessAuditLogs() (paths []string) {
 }
 
 func (a *audit) add(path string, info fs.FileInfo) {
-	if a.files == nil {
-		a.authors = map[auditKey][]author{}
-		a.sessions = map[int64][]author{}
-	}
 	if !slices.ContainsFunc(a.files, func(known *auditFile) bool { return os.SameFile(known.info, info) }) {
 		a.files = append(a.files, &auditFile{dataFile: dataFile{path: path, info: info}})
 	}
@@ -197,10 +197,6 @@ type auditMatch struct {
 	next Zxid
 }
 
-func newAuditMatch(a *audit) *auditMatch {
-	return &auditMatch{audit: a, logged: map[auditKey]int{}, seen: map[auditKey]int{}}
-}
-
 // update takes in the new lines and the new records.
 func (m *auditMatch) update(ctx context.Context, t *timeline) error {
 	if err := m.audit.update(ctx); err != nil {
@@ -208,7 +204,7 @@ func (m *auditMatch) update(ctx context.Context, t *timeline) error {
 	}
 	// The line of a new record may still come. Old records without a line are many, and are not counted.
 	following := m.next > 0
-	err := newCursor(t.runs(), m.next).each(ctx, endOfTime, func(r *record) bool {
+	err := t.runs.each(ctx, m.next, endOfTime, func(r *record) bool {
 		for _, st := range r.steps {
 			key := auditKey{r.session, st.op, string(st.path)}
 			if r.kind != typeCloseSession && (following || m.authors[key] != nil) {

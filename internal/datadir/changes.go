@@ -68,9 +68,6 @@ type Query struct {
 	Session *int64
 	// Old asks for the earlier values. They are held in memory for the nodes of Path.
 	Old bool
-
-	// onlySavedOld leaves Change.Old nil unless it comes from a snapshot.
-	onlySavedOld bool
 }
 
 func (q *Query) covers(path []byte) bool {
@@ -88,33 +85,24 @@ func (q *Query) covers(path []byte) bool {
 }
 
 // Knows reports whether the files show, at any time, a node that the query's paths select.
-func (f *Files) Knows(ctx context.Context, query Query) (known bool, _ error) {
-	t, err := f.wholeTimeline(ctx)
-	if err != nil {
-		return false, err
-	}
-	err = newCursor(t.runs(), 0).each(ctx, endOfTime, func(r *record) bool {
-		known = slices.ContainsFunc(r.steps, func(st step) bool { return query.covers(st.path) })
-		return !known
-	})
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	// A node that no record names is in every snapshot of its segment.
-	for _, s := range t.segments {
-		for _, snapshot := range s.snapshots {
+func (f *Files) Knows(ctx context.Context, query Query) (known bool, err error) {
+	err = f.withAllFiles(ctx, func() error {
+		err := f.timeline.runs.each(ctx, 0, endOfTime, func(r *record) bool {
+			known = slices.ContainsFunc(r.steps, func(st step) bool { return query.covers(st.path) })
+			return !known
+		})
+		// A node that no record names is in every snapshot of its segment.
+		for _, s := range f.timeline.segments {
 			if known || err != nil {
-				return known, err
+				break
 			}
-			failure := snapshot.load(ctx, func(n *savedNode) bool {
+			_, err = s.loadFirstSound(ctx, func(n *savedNode) bool {
 				known = known || query.covers(n.path)
 				return true
 			})
-			if !isUnusable(failure) {
-				err = failure
-				break
-			}
 		}
-	}
+		return err
+	})
 	return known, err
 }
 
@@ -123,10 +111,9 @@ type Changes struct {
 	files *Files
 	query Query
 	// next is the first zxid that has not been read, and lastSum the checksum of the record before it.
-	next     Zxid
-	lastSum  uint32
-	bounds   Range
-	finished bool
+	next    Zxid
+	lastSum uint32
+	bounds  Range
 
 	// earlier holds the selected nodes as far as they are known, if they are needed.
 	earlier *earlierNodes
@@ -138,77 +125,66 @@ type Changes struct {
 
 // Changes returns a stream that starts at the beginning.
 func (f *Files) Changes(query Query) *Changes {
-	c := &Changes{files: f, query: query, acls: aclCache{}}
+	c := &Changes{files: f, query: query, bounds: Range{Since: query.Since}, acls: aclCache{}}
 	if f.HasAuditLog() {
-		c.users = newAuditMatch(&f.audit)
+		c.users = &auditMatch{audit: f.audit, logged: map[auditKey]int{}, seen: map[auditKey]int{}}
 	}
 	return c
 }
 
-// Finished reports whether the stream has reached the query's Until.
-func (c *Changes) Finished() bool { return c.finished }
-
-// Range returns the range of the last Read.
-func (c *Changes) Range() Range { return c.bounds }
-
 var (
-	// ErrTakenBack means that the server has removed from its log some records that were already read.
-	ErrTakenBack = errors.New("the server has taken back the last transactions, which never committed")
+	errTakenBack = errors.New("the server has taken back the last transactions, which never committed")
 	errOvertaken = errors.New("the server has purged logs before they were read")
 )
 
 // Read visits the changes that it has not visited yet. The change and its Data last only for the call.
-// It returns the range's gaps. After Files.Refresh it can be called again.
-func (c *Changes) Read(ctx context.Context, visit func(*Change) error) (gaps []Problem, err error) {
-	t, err := c.prepare(ctx)
+// It returns their range, with its gaps. After Files.Refresh it can be called again.
+func (c *Changes) Read(ctx context.Context, visit func(*Change) error) (Range, error) {
+	var segments []*segment
+	err := c.files.withAllFiles(ctx, func() error {
+		segments = c.files.timeline.segments
+		return c.prepare(ctx, c.files.timeline)
+	})
 	if err != nil {
-		return nil, err
+		return Range{}, err
 	}
-	first, last := c.bounds.First, c.bounds.Last
-	c.finished = last <= t.last()
+	first := c.bounds.First
 	if c.users != nil {
 		first = 0 // lines and changes are paired from the beginning
 	}
-	for i, s := range t.segments {
-		if len(s.runs) > 0 && s.last >= max(c.next, first) && s.first <= last {
+	for i, s := range segments {
+		if len(s.runs) > 0 && s.last >= max(c.next, first) && s.first <= c.bounds.Last {
 			if err := c.readSegment(ctx, s, i == 0, visit); err != nil {
-				return nil, err
+				return Range{}, err
 			}
 		}
 	}
-	return c.bounds.Gaps, nil
+	return c.bounds, nil
 }
 
-func (c *Changes) prepare(ctx context.Context) (t *timeline, err error) {
-	f := c.files
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.deepen(ctx, allFiles); err != nil {
-		return nil, err
+// prepare works out what is left of the range.
+func (c *Changes) prepare(ctx context.Context, t *timeline) error {
+	if err := c.checkLastRead(ctx, t.runs); err != nil {
+		return err
 	}
-	if c.next > c.bounds.First {
-		c.query.Since = new(After(c.next - 1)) // what was read needs no second look
-	}
-	err = f.despitePurges(ctx, func() error {
-		if err := c.checkLastRead(ctx, f.timeline.runs()); err != nil {
+	if c.users != nil {
+		if err := c.users.update(ctx, t); err != nil {
 			return err
 		}
-		if c.users != nil {
-			if err := c.users.update(ctx, f.timeline); err != nil {
-				return err
-			}
-		}
-		c.bounds, err = f.rangeOf(ctx, c.query.Since, c.query.Until)
-		return err
-	})
-	if err == nil {
-		c.query.Since = c.bounds.Since
 	}
-	return f.timeline, err
+	since := c.bounds.Since
+	if c.next > c.bounds.First {
+		since = new(After(c.next - 1)) // what was read needs no second look
+	}
+	bounds, err := c.files.rangeOf(ctx, since, c.query.Until)
+	if err == nil {
+		c.bounds = bounds
+	}
+	return err
 }
 
 // checkLastRead makes sure that the logs go on from the record that was read last.
-func (c *Changes) checkLastRead(ctx context.Context, runs []run) error {
+func (c *Changes) checkLastRead(ctx context.Context, runs runList) error {
 	if c.next == 0 {
 		return nil
 	}
@@ -218,9 +194,9 @@ func (c *Changes) checkLastRead(ctx context.Context, runs []run) error {
 		}
 		return nil
 	}
-	last, err := readRecord(ctx, runs, c.next-1)
+	last, err := runs.record(ctx, c.next-1)
 	if err == nil && (last == nil || last.sum != c.lastSum) {
-		return ErrTakenBack
+		return errTakenBack
 	}
 	return err
 }
@@ -233,7 +209,7 @@ func (c *Changes) readSegment(ctx context.Context, s *segment, oldest bool, visi
 	case !c.query.Old && !lacksLists:
 		c.earlier = nil
 	case c.earlier == nil || afterHole:
-		c.earlier = newEarlierNodes(&c.query)
+		c.earlier = &earlierNodes{withValues: c.query.Old, nodes: map[string]*earlierNode{}, ephemerals: sets[int64]{}}
 	}
 	from := c.next
 	if c.earlier == nil && c.users == nil {
@@ -242,8 +218,7 @@ func (c *Changes) readSegment(ctx context.Context, s *segment, oldest bool, visi
 	// The nodes as they were before the first record come from the first sound snapshot. An older one would be stale by now.
 	snapshots := slices.DeleteFunc(slices.Clone(s.snapshots), func(f *snapshotFile) bool { return f.zxid < c.next-1 })
 	var failure error
-	records := newCursor(s.runs, from)
-	err := records.each(ctx, min(s.last, c.bounds.Last), func(r *record) bool {
+	err := s.runs.each(ctx, from, c.bounds.Last, func(r *record) bool {
 		for c.earlier != nil && !c.earlier.seeded && len(snapshots) > 0 && snapshots[0].zxid < r.zxid {
 			c.files.mu.Lock()
 			c.earlier.seed(ctx, snapshots[0], &c.query)
@@ -252,7 +227,7 @@ func (c *Changes) readSegment(ctx context.Context, s *segment, oldest bool, visi
 		}
 		failure = c.readRecord(r, r.zxid > s.sure, visit)
 		c.next = r.zxid + 1
-		c.lastSum = records.sum
+		c.lastSum = r.sum
 		return failure == nil
 	})
 	return errors.Join(err, failure)

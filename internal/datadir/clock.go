@@ -3,7 +3,6 @@ package datadir
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -14,66 +13,53 @@ const timeGrace = time.Minute
 type timeCut struct {
 	// next is the first record that is later than the time, or endOfTime. last is the record before it, or noZxid.
 	last, next Zxid
-	// clockFault, if set, says that records after next are not later than the time.
+	// behind is the last record after next that is not later than the time, or 0. clockFault then says so.
+	behind     Zxid
 	clockFault string
 }
 
+// note takes in a record. They must come in order.
+func (c *timeCut) note(zxid Zxid, isLater bool) {
+	switch {
+	case isLater:
+		c.next = min(c.next, zxid)
+	case c.next == endOfTime:
+		c.last = zxid
+	default:
+		c.behind = zxid
+	}
+}
+
+// cutAt reads only the blocks that have records on both sides of the time.
 func (t *timeline) cutAt(ctx context.Context, moment time.Time) (timeCut, error) {
 	millis := moment.UnixMilli()
-	runs := t.runs()
 	cut := timeCut{last: noZxid, next: endOfTime}
-	var ahead Moment
-	for _, r := range runs {
-		block := slices.IndexFunc(r.marks, func(m mark) bool { return m.latest > millis })
-		if block >= 0 {
-			err := newCursor([]run{r}, r.marks[block].zxid).each(ctx, r.last, func(found *record) bool {
-				if found.time > millis {
-					cut.next = found.zxid
-					ahead = found.moment()
-				}
-				return cut.next == endOfTime
-			})
-			if err != nil {
-				return cut, err
-			}
-		}
-		if cut.next > r.first {
-			cut.last = min(r.last, cut.next-1)
-		}
-		if cut.next != endOfTime {
-			break
-		}
-	}
-	behind, err := lastNotAfter(ctx, runs, millis)
-	if behind.Zxid > cut.next {
-		cut.clockFault = fmt.Sprintf("The clock went back: %v comes before %v. A time stops at the first; name a zxid to pass it.", ahead, behind)
-	}
-	return cut, err
-}
-
-// lastNotAfter returns the last record that is not later than a time.
-func lastNotAfter(ctx context.Context, runs []run, millis int64) (last Moment, _ error) {
-	for _, r := range slices.Backward(runs) {
-		end := r.last
-		for _, block := range slices.Backward(r.marks) {
-			if block.earliest <= millis {
-				err := newCursor([]run{r}, block.zxid).each(ctx, end, func(found *record) bool {
-					if found.time <= millis {
-						last = found.moment()
-					}
+	for _, r := range t.runs {
+		for _, b := range r.blocks {
+			first, last := max(b.first, r.first), min(b.last, r.last)
+			switch {
+			case first > last: // its records are left out
+			case b.latest <= millis:
+				cut.note(last, false)
+			case b.earliest > millis:
+				cut.note(first, true)
+			default:
+				err := t.runs.each(ctx, first, last, func(found *record) bool {
+					cut.note(found.zxid, found.time > millis)
 					return true
 				})
-				if err != nil || last.Zxid != 0 {
-					return last, err
+				if err != nil {
+					return cut, err
 				}
 			}
-			end = min(end, block.zxid-1)
 		}
 	}
-	return last, nil
+	if cut.behind != 0 {
+		cut.clockFault = fmt.Sprintf("The clock went back: %v comes before %v. A time stops at the first; name a zxid to pass it.",
+			t.runs.moment(ctx, cut.next), t.runs.moment(ctx, cut.behind))
+	}
+	return cut, nil
 }
-
-func (r *record) moment() Moment { return Moment{Zxid: r.zxid, Time: timeAt(r.time)} }
 
 // resolveTime returns the zxid of the state at a time, if the logs show that no other transaction came before it.
 func (t *timeline) resolveTime(ctx context.Context, moment time.Time, cut timeCut) (Zxid, error) {
@@ -84,7 +70,7 @@ func (t *timeline) resolveTime(ctx context.Context, moment time.Time, cut timeCu
 		return 0, refuse(-1, "the logs begin later")
 	}
 	s := t.segmentOf(cut.last)
-	logged := time.UnixMilli(s.timeOf(ctx, cut.last))
+	logged := s.runs.moment(ctx, cut.last).Time
 	if cut.last != s.last || !moment.Truncate(time.Millisecond).After(logged) {
 		return cut.last, nil
 	}
@@ -104,13 +90,13 @@ func (f *Files) TimeOf(ctx context.Context, when When) time.Time {
 	if when.Kind == AtTime {
 		return when.Time
 	}
-	t, err := f.wholeTimeline(ctx)
-	if err != nil {
-		return time.Time{} // whatever reads the logs next meets that error
-	}
-	if when.Kind == Latest {
-		when.Zxid = t.last()
-	}
-	all := &segment{runs: t.runs()}
-	return all.moment(ctx, when.Zxid).Time
+	var logged Moment
+	_ = f.withAllFiles(ctx, func() error { // whatever reads the logs next meets the same error
+		if when.Kind == Latest {
+			when.Zxid = f.timeline.last()
+		}
+		logged = f.timeline.runs.moment(ctx, when.Zxid)
+		return nil
+	})
+	return logged.Time
 }

@@ -17,7 +17,7 @@ const (
 // endEpoch looks at a segment whose last record may be the last of its epoch. Such records can be uncommitted:
 // a server that rejoins through its leader's snapshot keeps them in its log. It reports whether the segment must end here.
 // The runs and snapshots are those that come later.
-func (t *timeline) endEpoch(ctx context.Context, s *segment, runs []run, snapshots []*snapshotFile) (closed bool, err error) {
+func (t *timeline) endEpoch(ctx context.Context, s *segment, runs runList, snapshots []*snapshotFile) (closed bool, err error) {
 	epoch := s.last.epoch()
 	if len(runs) > 0 && (runs[0].first == s.last+1 || runs[0].first.epoch() == epoch) {
 		return false, nil
@@ -53,7 +53,7 @@ func (t *timeline) checkCommitted(ctx context.Context, s *segment, later *snapsh
 	}
 	doubtful := endOfTime
 	var steps []lateStep
-	err = newCursor(s.runs, proven+1).each(ctx, s.last, func(r *record) bool {
+	err = s.runs.each(ctx, proven+1, s.last, func(r *record) bool {
 		if r.mayChangeNodes() {
 			doubtful = min(doubtful, r.zxid)
 		}
@@ -85,12 +85,12 @@ func (t *timeline) checkCommitted(ctx context.Context, s *segment, later *snapsh
 	}
 	if disproved <= end {
 		s.cutFrom(disproved)
-		t.problems = append(t.problems, *log.problem(Uncommitted, disproved-1, end+1, "%s never committed, and left out", spellRange(disproved, end)))
+		t.note(log.problem(Uncommitted, disproved-1, end+1, "%s never committed, and left out", spellRange(disproved, end)))
 	}
 	if doubtful <= s.last {
 		s.sure = s.before(doubtful)
 		records := spellRange(doubtful, s.last)
-		t.problems = append(t.problems, *log.problem(Unconfirmed, doubtful-1, s.last+1, "%s logged just before a change of leader, and perhaps never committed", records))
+		t.note(log.problem(Unconfirmed, doubtful-1, s.last+1, "%s logged just before a change of leader, and perhaps never committed", records))
 	}
 	if s.last == noZxid {
 		t.segments = t.segments[:len(t.segments)-1]
@@ -107,10 +107,10 @@ func (s *segment) lastProven(ctx context.Context, later *snapshotFile) (Zxid, er
 	for _, earlier := range s.snapshots {
 		proven = max(proven, earlier.zxid)
 	}
-	certainBy := s.timeOf(ctx, s.last) - maxCommitDelay.Milliseconds()
+	certainBy := s.runs.moment(ctx, s.last).Time.Add(-maxCommitDelay).UnixMilli()
 	// started holds the start of each session that has not written yet.
 	started := map[int64]Zxid{}
-	err := newCursor(s.runs, proven+1).each(ctx, s.last, func(r *record) bool {
+	err := s.runs.each(ctx, proven+1, s.last, func(r *record) bool {
 		switch {
 		case r.time < certainBy:
 			proven = r.zxid

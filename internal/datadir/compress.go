@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
+	"io/fs"
 
 	"github.com/klauspost/compress/snappy"
 
@@ -26,21 +26,17 @@ const (
 
 var errUnpacksTooFar = fmt.Errorf("it unpacks to more than %d MiB and %d times its size; unpack it first if you trust it", freeUnpacked>>20, maxRatio)
 
-// packing returns the end of the name under which a server unpacks a file that starts with these bytes.
-func packing(start []byte) string {
+// packingOf returns the end of the name under which a server unpacks a file.
+func packingOf(file io.ReaderAt) string {
+	start := make([]byte, len(snappyMagic))
+	count, _ := file.ReadAt(start, 0) // the next read meets any error again
 	switch {
-	case bytes.HasPrefix(start, []byte(snappyMagic)):
+	case string(start[:count]) == snappyMagic:
 		return ".snappy"
 	case bytes.HasPrefix(start, []byte(gzipMagic)):
 		return ".gz"
 	}
 	return ""
-}
-
-func packingOf(file io.ReaderAt) string {
-	start := make([]byte, len(snappyMagic))
-	count, _ := file.ReadAt(start, 0) // the next read meets any error again
-	return packing(start[:count])
 }
 
 // unpack returns the uncompressed bytes of a file.
@@ -54,8 +50,9 @@ func unpack(file io.ReaderAt, size int64) io.Reader {
 		blocks.packed.Take(len(snappyMagic) + 8) // two version numbers
 		return &limitedReader{source: blocks, left: limit}
 	case ".gz":
-		unpacked, err := gzip.NewReader(bufio.NewReaderSize(whole, jute.BufferSize))
-		return &limitedReader{source: unpacked, left: limit, err: err}
+		unpacked := &gzip.Reader{}
+		_ = unpacked.Reset(bufio.NewReaderSize(whole, jute.BufferSize)) // Read returns the same error
+		return &limitedReader{source: unpacked, left: limit}
 	}
 	return whole
 }
@@ -63,13 +60,9 @@ func unpack(file io.ReaderAt, size int64) io.Reader {
 type limitedReader struct {
 	source io.Reader
 	left   int64
-	err    error // why source cannot be read at all
 }
 
 func (l *limitedReader) Read(into []byte) (int, error) {
-	if l.err != nil {
-		return 0, l.err
-	}
 	if l.left < 0 {
 		return 0, errUnpacksTooFar
 	}
@@ -107,63 +100,41 @@ func (s *snappyReader) Read(into []byte) (int, error) {
 	return count, nil
 }
 
-// unpackedLog holds the compressed log that was read last, since records are read by offset.
+// unpackedLog is a compressed log in memory, since records are read by offset. Its padding takes no room.
 type unpackedLog struct {
-	mu      sync.Mutex
-	file    *dataFile
-	content *blocks
+	info  fs.FileInfo // of the file as it was unpacked
+	pages [][]byte
+	size  int64
+	end   error // what a read past size returns
 }
 
-func (u *unpackedLog) of(file *dataFile) io.ReaderAt {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.file != file {
-		u.file = file
-		u.content = readBlocks(unpack(file, file.info.Size()))
-	}
-	return u.content
-}
+const pageSize = int64(len(zeros))
 
-func (u *unpackedLog) drop() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.file = nil
-	u.content = nil
-}
-
-// blocks is a file in memory, in which a log's padding takes no room.
-type blocks struct {
-	list [][]byte
-	size int64
-	end  error // what a read past size returns
-}
-
-func readBlocks(source io.Reader) *blocks {
-	b := &blocks{}
+func unpackLog(file *dataFile) *unpackedLog {
+	u := &unpackedLog{info: file.info}
+	source := unpack(file, file.info.Size())
 	var filling bytes.Buffer
-	for b.end == nil {
+	for u.end == nil {
 		filling.Reset()
-		var count int64
-		count, b.end = io.CopyN(&filling, source, int64(len(zeros)))
-		block := zeros[:count]
+		_, u.end = io.CopyN(&filling, source, pageSize)
+		page := zeros[:filling.Len()]
 		if !isZero(filling.Bytes()) {
-			block = bytes.Clone(filling.Bytes())
+			page = bytes.Clone(filling.Bytes())
 		}
-		b.list = append(b.list, block)
-		b.size += count
+		u.pages = append(u.pages, page)
+		u.size += int64(len(page))
 	}
-	return b
+	return u
 }
 
-func (b *blocks) ReadAt(into []byte, offset int64) (int, error) {
-	const blockSize = int64(len(zeros))
+func (u *unpackedLog) ReadAt(into []byte, offset int64) (int, error) {
 	count := 0
 	for count < len(into) {
 		at := offset + int64(count)
-		if at >= b.size {
-			return count, b.end
+		if at >= u.size {
+			return count, u.end
 		}
-		count += copy(into[count:], b.list[at/blockSize][at%blockSize:])
+		count += copy(into[count:], u.pages[at/pageSize][at%pageSize:])
 	}
 	return count, nil
 }

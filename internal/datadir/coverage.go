@@ -25,12 +25,7 @@ type Coverage struct {
 
 // Coverage checks all logs, and as few snapshots as it can. So a later replay may still find a mismatch.
 func (f *Files) Coverage(ctx context.Context) (c Coverage, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.deepen(ctx, allFiles); err != nil {
-		return c, err
-	}
-	err = f.despitePurges(ctx, func() error {
+	err = f.withAllFiles(ctx, func() error {
 		c, err = f.coverage(ctx)
 		return err
 	})
@@ -40,15 +35,14 @@ func (f *Files) Coverage(ctx context.Context) (c Coverage, err error) {
 func (f *Files) coverage(ctx context.Context) (Coverage, error) {
 	exact, err := f.spans(ctx)
 	c := Coverage{Exact: exact, Snapshots: len(f.snapshots), Logs: len(f.logs), Problems: f.problems()}
-	c.Digests = slices.ContainsFunc(exact, func(s Span) bool { return s.First.Checked })
+	c.Digests = f.timeline.runs.hasDigests() || slices.ContainsFunc(exact, func(s Span) bool { return s.First.Checked })
 	for _, s := range f.timeline.segments {
 		if len(s.runs) > 0 {
-			c.Logged = append(c.Logged, Span{s.moment(ctx, s.runs[0].first), s.moment(ctx, s.last)})
+			c.Logged = append(c.Logged, s.runs.span(ctx))
 		}
-		c.Digests = c.Digests || s.digests()
-		for _, r := range s.runs {
-			c.Transactions += int(r.last-r.first) + 1
-		}
+	}
+	for _, r := range f.timeline.runs {
+		c.Transactions += int(r.last-r.first) + 1
 	}
 	for _, wrong := range f.excused {
 		c.Excused += int(wrong.last-wrong.first) + 1
@@ -72,7 +66,7 @@ func (f *Files) spans(ctx context.Context) ([]Span, error) {
 			if !usable {
 				continue
 			}
-			exact := snapshot.exact
+			first := *snapshot.exact
 			last := s.sure
 			from = endOfTime
 			for _, mismatch := range f.mismatches {
@@ -81,10 +75,9 @@ func (f *Files) spans(ctx context.Context) ([]Span, error) {
 					from = at
 				}
 			}
-			first := Moment{Zxid: exact.zxid, Time: timeAt(exact.time), Checked: exact.checked}
-			if last > exact.zxid {
-				spans = append(spans, Span{first, s.moment(ctx, last)})
-			} else if from > exact.zxid {
+			if last > first.Zxid {
+				spans = append(spans, Span{first, s.runs.moment(ctx, last)})
+			} else if from > first.Zxid {
 				spans = append(spans, Span{first, first})
 			}
 		}
@@ -103,27 +96,33 @@ type Report struct {
 	NeedsTrust bool
 }
 
+// Causes counts the problems, apart from each hole or mismatch that begins at some damage and so only follows from it.
+func (r Report) Causes() (count int) {
+	for _, problem := range r.Problems {
+		isCause := func(p Problem) bool { return p.Kind == Damage && !p.harmless && p.After == problem.After }
+		mayFollow := (problem.Kind == Hole || problem.Kind == Mismatch) && problem.After != 0
+		if !mayFollow || !slices.ContainsFunc(r.Problems, isCause) {
+			count++
+		}
+	}
+	return count
+}
+
 // Verify checks every snapshot, replays every record, and works out what a server would make of the files.
 // maxBuffer is that server's jute.maxbuffer, or 0 for the default.
 func (f *Files) Verify(ctx context.Context, maxBuffer int) (report Report, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.deepen(ctx, allFiles); err != nil {
-		return report, err
-	}
-	verify := func() error {
+	err = f.withAllFiles(ctx, func() error {
+		report, err = f.verify(ctx, maxBuffer)
+		if err != nil || !slices.ContainsFunc(f.mismatches, isRecent) {
+			return err
+		}
+		time.Sleep(writeTimeout) // the next records may excuse the very latest digests
+		if err := f.refresh(ctx); err != nil {
+			return err
+		}
 		report, err = f.verify(ctx, maxBuffer)
 		return err
-	}
-	err = f.despitePurges(ctx, verify)
-	if err != nil || !slices.ContainsFunc(f.mismatches, isRecent) {
-		return report, err
-	}
-	time.Sleep(writeTimeout) // the next records may excuse the very latest digests
-	if err := f.refresh(ctx); err != nil {
-		return report, err
-	}
-	err = f.despitePurges(ctx, verify)
+	})
 	return report, err
 }
 
@@ -133,10 +132,10 @@ func (f *Files) verify(ctx context.Context, maxBuffer int) (report Report, err e
 			return report, err
 		}
 	}
-	var want *outline
+	var want outline
 	var orphans []Problem
 	p, err := f.seekLatest(ctx, nil)
-	if _, refused := err.(refusal); err != nil && !refused {
+	if err != nil && !isRefusal(err) {
 		return report, err
 	}
 	if err == nil {
@@ -167,11 +166,11 @@ func (f *Files) verifySegment(ctx context.Context, s *segment) error {
 		if err != nil {
 			return err
 		}
-		from.exact.content = p.contentSum()
+		from.outline = p.outline()
 		switch {
 		case next == nil:
 			err = f.advance(ctx, s, p, s.sure)
-		case p.zxid <= next.exact.zxid:
+		case p.zxid <= next.exact.Zxid:
 			err = f.advanceToSnapshot(ctx, s, p, next)
 		default:
 			continue // it is still fuzzy where the next is exact

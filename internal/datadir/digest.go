@@ -100,8 +100,14 @@ func (d *treeDigest) remove(n *node) {
 
 var contentSeed = maphash.MakeSeed()
 
-// contentSum stands in for a digest. It leaves out pzxid, which a replay of unlisted deletes can leave too low.
-func (s *state) contentSum() (sum uint64) {
+// outline is enough of a tree to compare it with another, where no digest does that.
+type outline struct {
+	nodes int
+	sum   uint64
+}
+
+// outline leaves out pzxid, which a replay of unlisted deletes can leave too low.
+func (s *state) outline() (o outline) {
 	type content struct {
 		path              string
 		data              uint64
@@ -111,8 +117,10 @@ func (s *state) contentSum() (sum uint64) {
 	for path, n := range s.nodes {
 		if !isSystemPath([]byte(path)) {
 			data := maphash.Bytes(contentSeed, n.data)
-			sum += maphash.Comparable(contentSeed, content{path, data, n.czxid, n.mzxid, n.version, n.aversion})
+			o.nodes++
+			o.sum += maphash.Comparable(contentSeed, content{path, data, n.czxid, n.mzxid, n.version, n.aversion})
 		}
 	}
-	return sum
+	o.nodes-- // the root
+	return o
 }

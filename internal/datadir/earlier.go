@@ -12,8 +12,6 @@ import (
 type earlierNodes struct {
 	// withValues is false if only the ephemerals' owners are needed.
 	withValues bool
-	// onlySaved leaves out the values that records hold, for a caller that reads those again.
-	onlySaved  bool
 	nodes      map[string]*earlierNode
 	ephemerals sets[int64]
 	// seeded means that a snapshot has added the nodes that are older than the logs.
@@ -28,10 +26,6 @@ type earlierNode struct {
 	owner    int64
 	// savedAt is the mzxid of a value that comes from a snapshot, which may be fuzzy. For one from a record it is 0.
 	savedAt Zxid
-}
-
-func newEarlierNodes(query *Query) *earlierNodes {
-	return &earlierNodes{withValues: query.Old, onlySaved: query.onlySavedOld, nodes: map[string]*earlierNode{}, ephemerals: sets[int64]{}}
 }
 
 // seed adds from a snapshot what no record has shown yet. A snapshot that cannot be read adds nothing.
@@ -116,11 +110,7 @@ func (e *earlierNodes) track(change *Change) {
 		n.acl = change.ACL
 		n.aversion = change.Version
 	}
-	switch {
-	case change.Op == SetACL || !e.withValues:
-	case e.onlySaved:
-		n.setData(nil, 0)
-	default:
+	if e.withValues && change.Op.HasData() {
 		n.setData(change.Data, 0)
 	}
 }

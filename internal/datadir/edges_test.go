@@ -44,7 +44,7 @@ func seconds(n int) *When {
 func agree(t *testing.T, dir string) (covered int) {
 	t.Helper()
 	report := verify(t, dir)
-	for _, r := range open(t, dir).timeline.runs() {
+	for _, r := range open(t, dir).timeline.runs {
 		for zxid := r.first; zxid <= r.last; zxid++ {
 			promised := slices.ContainsFunc(report.Exact, func(s Span) bool { return s.First.Zxid <= zxid && zxid <= s.Last.Zxid })
 			_, err := openNewest(t, dir).Move(t.Context(), After(zxid))
@@ -60,6 +60,7 @@ func agree(t *testing.T, dir string) (covered int) {
 }
 
 func TestARangeIsRefusedOnlyIfTheLogsHoldNoneOfIt(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.checkpoint()
 	f.create("/a", "")
@@ -89,7 +90,7 @@ func TestARangeIsRefusedOnlyIfTheLogsHoldNoneOfIt(t *testing.T) {
 		switch {
 		case within.Reversed():
 			got = "reversed"
-		case within.CheckLogged() != nil:
+		case within.OutsideLogs():
 			got = "outside"
 		case within.StartsEarlier:
 			got += " earlier"
@@ -103,6 +104,7 @@ func TestARangeIsRefusedOnlyIfTheLogsHoldNoneOfIt(t *testing.T) {
 }
 
 func TestARecordThatIsStampedAheadIsNamed(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.create("/a", "first")
 	f.tree.time += 7_200_000
@@ -118,6 +120,7 @@ func TestARecordThatIsStampedAheadIsNamed(t *testing.T) {
 }
 
 func TestAStandaloneServerThatBecameAnEnsemble(t *testing.T) {
+	t.Parallel()
 	for _, oldNodeStays := range []bool{true, false} {
 		f := newForge(t, false)
 		f.create("/old", "")
@@ -145,6 +148,7 @@ func TestAStandaloneServerThatBecameAnEnsemble(t *testing.T) {
 }
 
 func TestALocalSessionsUpgradeProvesNothing(t *testing.T) {
+	t.Parallel()
 	leader := newForge(t, true)
 	others := newForge(t, true)
 	for _, f := range []*forge{leader, others} {
@@ -165,6 +169,7 @@ func TestALocalSessionsUpgradeProvesNothing(t *testing.T) {
 }
 
 func TestHalfOfATransaction(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, false)
 	f.create("/a", "old")
 	f.create("/b", "old")
@@ -184,6 +189,7 @@ func TestHalfOfATransaction(t *testing.T) {
 }
 
 func TestASavedMomentWithoutDigestsIsExact(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "saved")
 	_, err := openNewest(t, "testdata/story-3.4").Save(t.Context(), dir)
 	check(t, err)
@@ -192,6 +198,7 @@ func TestASavedMomentWithoutDigestsIsExact(t *testing.T) {
 }
 
 func TestASnapshotThatBridgesAMissingRecord(t *testing.T) {
+	t.Parallel()
 	for _, holdsIt := range []bool{true, false} {
 		f := newForge(t, true)
 		f.create("/a", "0")
@@ -218,6 +225,7 @@ func TestASnapshotThatBridgesAMissingRecord(t *testing.T) {
 }
 
 func TestASnapshotThatIsExactAfterItsName(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	name := f.create("/a", "0")
 	exact := f.set("/a", "1")
@@ -228,6 +236,7 @@ func TestASnapshotThatIsExactAfterItsName(t *testing.T) {
 }
 
 func TestAFollowerWithAnotherPzxid(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, false)
 	f.elect()
 	f.create("/parent", "")
@@ -265,6 +274,7 @@ func TestAFollowerWithAnotherPzxid(t *testing.T) {
 }
 
 func TestCharsets(t *testing.T) {
+	t.Parallel()
 	for encoded, known := range map[string]bool{"/caf\xe9\x80": true, "/caf\xe9?": true, "/caf??": true, "/caf\xa8\xa6\xa2\xe3": false} {
 		f := newForge(t, true)
 		f.encode = func([]byte) []byte { return []byte(encoded) }
@@ -284,6 +294,7 @@ func TestCharsets(t *testing.T) {
 }
 
 func TestDamageThatTheServerHasRecoveredFrom(t *testing.T) {
+	t.Parallel()
 	bothKindsOfServer(t, func(t *testing.T, f *forge) {
 		f.checkpoint()
 		f.create("/a", "0")
@@ -309,6 +320,7 @@ func TestDamageThatTheServerHasRecoveredFrom(t *testing.T) {
 }
 
 func TestACutLogBeforeAnElection(t *testing.T) {
+	t.Parallel()
 	bothKindsOfServer(t, func(t *testing.T, f *forge) {
 		f.checkpoint()
 		f.create("/a", "0")
@@ -322,6 +334,7 @@ func TestACutLogBeforeAnElection(t *testing.T) {
 }
 
 func TestTheLatestMomentReadsOnlyTheNewestFiles(t *testing.T) {
+	t.Parallel()
 	bothKindsOfServer(t, func(t *testing.T, f *forge) {
 		f.create("/a", "")
 		for i := range 30 {
@@ -351,6 +364,7 @@ func openBelow(t *testing.T, dir string) (paths []string) {
 }
 
 func TestFollowingThroughPurges(t *testing.T) {
+	t.Parallel()
 	bothKindsOfServer(t, func(t *testing.T, f *forge) {
 		f.create("/a", "0")
 		reader := openNewest(t, f.dir)
@@ -358,12 +372,12 @@ func TestFollowingThroughPurges(t *testing.T) {
 		var seen []string
 		for i := range 4 {
 			check(t, reader.Refresh(t.Context()))
-			gaps, err := stream.Read(t.Context(), func(c *Change) error {
+			within, err := stream.Read(t.Context(), func(c *Change) error {
 				seen = append(seen, string(c.Old)+">"+string(c.Data))
 				return nil
 			})
 			check(t, err)
-			equal(t, gaps, nil)
+			equal(t, within.Gaps, nil)
 			old, err := filepath.Glob(f.path("*"))
 			check(t, err)
 			f.checkpoint()
@@ -412,6 +426,7 @@ func TestAHistoryHoldsNoValues(t *testing.T) {
 }
 
 func TestAValueThatWasReadOutlivesAMove(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.create("/a", "value 01")
 	first := f.set("/a", "value 02")
@@ -426,6 +441,7 @@ func TestAValueThatWasReadOutlivesAMove(t *testing.T) {
 }
 
 func TestSavingKeepsEpochs(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "rejoined")
 	replace(t, dir+"/acceptedEpoch", []byte("5"))
 	replace(t, dir+"/currentEpoch", []byte("4"))
@@ -437,6 +453,7 @@ func TestSavingKeepsEpochs(t *testing.T) {
 }
 
 func TestACounterThatWraps(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, false)
 	f.create("/queue", "")
 	f.tree.nodes["/queue"].counter = math.MaxInt32
@@ -449,6 +466,7 @@ func TestACounterThatWraps(t *testing.T) {
 }
 
 func TestTheEphemeralsOfServer255(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, false)
 	f.session = ttlOwner | 0x12340001
 	f.connect()
@@ -470,6 +488,7 @@ func TestTheEphemeralsOfServer255(t *testing.T) {
 }
 
 func TestWhyAServerWouldNotStart(t *testing.T) {
+	t.Parallel()
 	write := func(name, text string) func(*forge) {
 		return func(f *forge) { replace(f.t, f.path(name), []byte(text)) }
 	}
@@ -522,6 +541,7 @@ func TestWhyAServerWouldNotStart(t *testing.T) {
 }
 
 func TestAnEphemeralWithoutItsSession(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.createEphemeral("/lock")
 	f.checkpoint()
@@ -534,6 +554,7 @@ func TestAnEphemeralWithoutItsSession(t *testing.T) {
 }
 
 func TestUncheckedReplaysPastDamage(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.checkpoint()
 	f.create("/a", "0")
@@ -556,6 +577,7 @@ func TestUncheckedReplaysPastDamage(t *testing.T) {
 }
 
 func TestSessionsOfARange(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	as := func(session int64) *forge {
 		f.session = session

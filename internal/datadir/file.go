@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,8 +68,18 @@ func (f *dataFile) unavailable(err error) error {
 	return &openError{explainDenial(f.path, err)}
 }
 
-// recent reports whether a running server may be writing the file.
-func (f *dataFile) recent() bool { return time.Since(f.info.ModTime()) < time.Minute }
+// awaitServer reports whether a condition holds. If a running server may be writing the file, it gets some time for that.
+func (f *dataFile) awaitServer(ctx context.Context, holds func() bool) bool {
+	isRecent := time.Since(f.info.ModTime()) < time.Minute
+	deadline := time.Now().Add(writeTimeout)
+	for !holds() {
+		if !isRecent || time.Now().After(deadline) || ctx.Err() != nil {
+			return false
+		}
+		time.Sleep(pollInterval)
+	}
+	return true
+}
 
 func (f *dataFile) changed() bool {
 	now, err := os.Stat(f.path)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,7 +35,7 @@ type Files struct {
 	singles        []entry
 
 	mu    sync.Mutex
-	audit audit
+	audit *audit
 	// listed is all that the folders held at the last look, in order of zxid.
 	listed []entry
 	// logs and snapshots are those within the depth, from which the timeline is made.
@@ -45,13 +46,12 @@ type Files struct {
 	// mismatches and excused are those that replays have met so far.
 	mismatches []*Problem
 	excused    []wrongDigests
-	scanner    logReader
-	unpacked   unpackedLog
+	unpacked   atomic.Pointer[unpackedLog]
 }
 
 // Open finds the files that the paths stand for, and checks the newest logs. It loads no tree.
 func Open(ctx context.Context, paths []string) (*Files, error) {
-	f := &Files{depth: newestSnapshot}
+	f := &Files{depth: newestSnapshot, audit: newAudit()}
 	for _, path := range paths {
 		if err := f.add(ctx, path); err != nil {
 			return nil, err
@@ -73,7 +73,7 @@ func Open(ctx context.Context, paths []string) (*Files, error) {
 }
 
 // Close frees the memory of a compressed log. No file stays open.
-func (f *Files) Close() { f.unpacked.drop() }
+func (f *Files) Close() { f.unpacked.Store(nil) }
 
 // Refresh takes in what a running server has written and purged since.
 func (f *Files) Refresh(ctx context.Context) error {
@@ -95,7 +95,7 @@ func (f *Files) readListed(ctx context.Context) error {
 		return err
 	}
 	// Without digests a snapshot is checked against the one before it.
-	if !slices.ContainsFunc(f.timeline.runs(), func(r run) bool { return r.digests }) {
+	if !f.timeline.runs.hasDigests() {
 		return f.deepen(ctx, twoSnapshots)
 	}
 	return nil
@@ -135,12 +135,14 @@ func (f *Files) deepen(ctx context.Context, to depth) error {
 	return nil
 }
 
-// wholeTimeline reads all logs.
-func (f *Files) wholeTimeline(ctx context.Context) (*timeline, error) {
+// withAllFiles does some work under the lock, once the oldest files have been read too. After a purge it does it again.
+func (f *Files) withAllFiles(ctx context.Context, work func() error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	err := f.deepen(ctx, allFiles)
-	return f.timeline, err
+	if err := f.deepen(ctx, allFiles); err != nil {
+		return err
+	}
+	return f.despitePurges(ctx, work)
 }
 
 // list looks at the folders again.
@@ -164,15 +166,12 @@ func (f *Files) setListed(entries []entry) error {
 		}
 		return strings.Compare(filepath.Base(a.path), filepath.Base(b.path))
 	})
-	distinct := entries[:0]
-	for i, e := range entries {
-		if i == 0 || !sameName(e, distinct[len(distinct)-1]) {
-			distinct = append(distinct, e)
-		} else if other := distinct[len(distinct)-1].path; !sameFile(other, e.path) {
-			return fmt.Errorf("%s and %s have the same name: open the files of one server at a time", other, e.path)
+	for i := 1; i < len(entries); i++ {
+		if a, b := entries[i-1], entries[i]; sameName(a, b) && !sameFile(a.path, b.path) {
+			return fmt.Errorf("%s and %s have the same name: open the files of one server at a time", a.path, b.path)
 		}
 	}
-	f.listed = distinct
+	f.listed = slices.CompactFunc(entries, sameName)
 	return nil
 }
 
@@ -222,12 +221,13 @@ func (f *Files) withinDepth() []entry {
 func (f *Files) read(ctx context.Context) error {
 	entries := f.withinDepth()
 	logs := f.logsOf(entries)
+	var reader logReader
 	for i, log := range logs {
 		next := noZxid
 		if i+1 < len(logs) {
 			next = logs[i+1].zxid
 		}
-		if err := log.update(ctx, &f.scanner, next); err != nil {
+		if err := log.update(ctx, &reader, next); err != nil {
 			return err
 		}
 	}
@@ -321,7 +321,7 @@ func (f *Files) End(ctx context.Context) time.Time {
 	defer f.mu.Unlock()
 	for _, s := range slices.Backward(f.timeline.segments) {
 		if len(s.runs) > 0 {
-			return time.UnixMilli(s.timeOf(ctx, s.last))
+			return s.runs.moment(ctx, s.last).Time
 		}
 		if s.snapshots[0].sound(ctx) {
 			return time.UnixMilli(s.snapshots[0].summary.latest)

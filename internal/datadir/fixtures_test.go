@@ -104,7 +104,7 @@ func TestWriteFuzzy(t *testing.T) {
 		}
 	}
 	for _, log := range files.logs {
-		if log.lastZxid() <= kept.zxid {
+		if log.runs.last() <= kept.zxid {
 			check(t, os.Remove(log.path))
 		}
 	}

@@ -33,8 +33,7 @@ func openNewest(t testing.TB, paths ...string) *Reader {
 func open(t testing.TB, paths ...string) *Reader {
 	t.Helper()
 	reader := openNewest(t, paths...)
-	_, err := reader.wholeTimeline(t.Context())
-	check(t, err)
+	check(t, reader.deepen(t.Context(), allFiles))
 	return reader
 }
 
@@ -76,11 +75,13 @@ func replace(t testing.TB, path string, data []byte) {
 
 // offsetOf returns where a record starts in its file.
 func offsetOf(t testing.TB, files *Files, zxid Zxid) int64 {
-	found, err := readRecord(t.Context(), files.timeline.runs(), zxid)
-	if found == nil {
-		t.Fatal("no record", zxid, err)
+	holder := files.timeline.runs.of(zxid)
+	var reader logReader
+	reader.seek(holder.log.content(), holder.blocks[0].offset)
+	for reader.record.zxid != zxid {
+		check(t, reader.next())
 	}
-	return found.start
+	return reader.start
 }
 
 func valueAt(t *testing.T, reader *Reader, when When, path string) string {

@@ -2,11 +2,10 @@ package datadir
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"slices"
 	"sort"
-	"time"
-
-	"zksh/internal/znode"
 )
 
 // History lists the changes of one node without their values, which Change reads two at a time.
@@ -20,37 +19,25 @@ type History struct {
 
 type historyEntry struct {
 	zxid        Zxid
-	time        int64
-	session     int64
-	op          Op
 	unconfirmed bool
 	// old is the index of the entry that wrote the value before, or -1.
-	old  int
-	more *historyDetail
-}
-
-// historyDetail is what few changes have.
-type historyDetail struct {
-	acl, oldACL []znode.ACL
-	// old is a value that no record holds.
-	old    []byte
-	hasOld bool
+	old int
+	// whole is kept for the few changes that their records do not tell.
+	whole *Change
 }
 
 // History reads all logs for the changes of one node.
-func (f *Files) History(ctx context.Context, path string) (*History, error) {
-	h := &History{files: f, Path: path}
-	stream := f.Changes(Query{Path: path, Old: true, onlySavedOld: true})
+func (f *Files) History(ctx context.Context, path string) (h *History, err error) {
+	h = &History{files: f, Path: path}
+	stream := f.Changes(Query{Path: path, Old: true})
 	stream.users = nil
 	written := -1 // the last entry with a value
-	_, err := stream.Read(ctx, func(c *Change) error {
-		entry := historyEntry{zxid: c.Zxid, time: c.Time.UnixMilli(), session: c.Session, op: c.Op, unconfirmed: c.Unconfirmed, old: -1}
-		switch {
-		case c.Op == SetACL:
-			entry.more = &historyDetail{acl: c.ACL, oldACL: c.OldACL}
-		case c.oldIsSaved:
-			entry.more = &historyDetail{old: c.Old, hasOld: true}
-		case c.HasOld:
+	h.Range, err = stream.Read(ctx, func(c *Change) error {
+		entry := historyEntry{zxid: c.Zxid, unconfirmed: c.Unconfirmed, old: -1}
+		if c.Op == SetACL || c.oldIsSaved {
+			entry.whole = new(*c)
+			entry.whole.Data = bytes.Clone(c.Data)
+		} else if c.HasOld {
 			entry.old = written
 		}
 		if c.Op.HasData() {
@@ -59,7 +46,6 @@ func (f *Files) History(ctx context.Context, path string) (*History, error) {
 		h.entries = append(h.entries, entry)
 		return nil
 	})
-	h.Range = stream.Range()
 	return h, err
 }
 
@@ -94,44 +80,37 @@ func (h *History) GapBetween(after, until Zxid) *Problem {
 }
 
 // Change reads a change with its value and the one before.
-func (h *History) Change(ctx context.Context, i int) (c Change, err error) {
+func (h *History) Change(ctx context.Context, i int) (Change, error) {
 	entry := h.entries[i]
-	c = Change{Zxid: entry.zxid, Time: time.UnixMilli(entry.time), Session: entry.session, Op: entry.op, Path: h.Path, Unconfirmed: entry.unconfirmed}
-	if more := entry.more; more != nil {
-		c.ACL, c.OldACL = more.acl, more.oldACL
-		c.Old, c.HasOld = more.old, more.hasOld
+	if entry.whole != nil {
+		return *entry.whole, nil
 	}
-	if entry.old >= 0 {
-		c.HasOld = true
-		c.Old, err = h.value(ctx, entry.old)
+	c, err := h.logged(ctx, i)
+	c.Unconfirmed = entry.unconfirmed
+	if err != nil || entry.old < 0 {
+		return c, err
 	}
-	if err == nil && c.Op.HasData() {
-		c.Data, err = h.value(ctx, i)
-	}
+	before, err := h.logged(ctx, entry.old)
+	c.Old, c.HasOld = before.Data, true
 	return c, err
 }
 
-// value reads what a change wrote. One transaction can change a node several times.
-func (h *History) value(ctx context.Context, i int) ([]byte, error) {
+// logged reads a change from its record. One transaction can change a node several times.
+func (h *History) logged(ctx context.Context, i int) (Change, error) {
 	zxid := h.Zxid(i)
 	h.files.mu.Lock()
 	defer h.files.mu.Unlock()
-	found, err := readRecord(ctx, h.files.timeline.runs(), zxid)
-	if err != nil {
-		return nil, err
+	r, err := h.files.timeline.runs.record(ctx, zxid)
+	if r == nil {
+		return Change{}, cmp.Or(err, errOvertaken)
 	}
-	if found == nil {
-		return nil, errOvertaken
+	steps := slices.DeleteFunc(r.steps, func(st step) bool { return string(st.path) != h.Path })
+	if r.unlisted {
+		steps = []step{{op: Delete, path: []byte(h.Path)}}
 	}
-	skip := i - h.Applied(zxid-1)
-	for _, st := range found.record.steps {
-		if string(st.path) != h.Path {
-			continue
-		}
-		if skip == 0 {
-			return bytes.Clone(st.data), nil
-		}
-		skip--
+	nth := i - h.Applied(zxid-1)
+	if nth >= len(steps) {
+		return Change{}, errTakenBack
 	}
-	return nil, ErrTakenBack
+	return changeOf(r, &steps[nth]), nil
 }

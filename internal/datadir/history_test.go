@@ -38,6 +38,7 @@ func historyOf(t *testing.T, files *Files, path string) (changes []Change) {
 }
 
 func TestEachReleaseTellsTheStory(t *testing.T) {
+	t.Parallel()
 	for _, fixture := range []string{"story", "story-3.4", "story-3.9"} {
 		t.Run(fixture, func(t *testing.T) {
 			reader := open(t, filepath.Join("testdata", fixture))
@@ -73,6 +74,7 @@ func TestEachReleaseTellsTheStory(t *testing.T) {
 }
 
 func TestMomentsByTime(t *testing.T) {
+	t.Parallel()
 	reader := open(t, "testdata/story")
 	changes := changesOf(t, reader.Files, Query{Path: "/app/config"})
 	at := func(moment time.Time) When { return When{Kind: AtTime, Time: moment} }
@@ -86,6 +88,7 @@ func TestMomentsByTime(t *testing.T) {
 }
 
 func TestAQueryNeedsNoTreeAndAMoveForwardNoSnapshot(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	reader := open(t, dir)
 	if _, err := reader.History(t.Context(), "/app/config"); err != nil || reader.tree != nil {
@@ -99,6 +102,7 @@ func TestAQueryNeedsNoTreeAndAMoveForwardNoSnapshot(t *testing.T) {
 }
 
 func TestPurgedFiles(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	early := open(t, dir)
 	check(t, errors.Join(os.Remove(dir+"/snapshot.0.gz"), os.Remove(dir+"/log.1")))
@@ -116,12 +120,14 @@ func TestPurgedFiles(t *testing.T) {
 }
 
 func TestADataDirWithoutASnapshotYet(t *testing.T) {
+	t.Parallel()
 	dataDir := t.TempDir()
 	check(t, os.Mkdir(filepath.Join(dataDir, versionDir), 0o700))
 	equal(t, valueAt(t, open(t, dataDir, "testdata/story-3.4"), When{}, "/app/config"), pool0)
 }
 
 func TestAFuzzySnapshotIsNeverShownUnasked(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "fuzzy")
 	whole := open(t, "testdata/fuzzy")
 	snapshot := whole.snapshots[0]
@@ -152,6 +158,7 @@ func TestAFuzzySnapshotIsNeverShownUnasked(t *testing.T) {
 }
 
 func TestUncommittedRecordsAndHoles(t *testing.T) {
+	t.Parallel()
 	reader := open(t, "testdata/rejoined")
 	equal(t, spell(changesOf(t, reader.Files, everything)), []string{"0x100000002 create /sure", "0x100000003 set /sure", "0x200000005 create /after"})
 	equal(t, valueAt(t, reader, After(0x100000003), "/sure"), "1")
@@ -186,6 +193,7 @@ func renumber(t *testing.T, path string, first Zxid) {
 }
 
 func TestAHoleThatTheZxidsHide(t *testing.T) {
+	t.Parallel()
 	for fixture, firstWrong := range map[string]Zxid{"story": 0x100000001, "story-3.4": 0x100000002} {
 		dir := scratch(t, fixture)
 		replace(t, dir+"/log.1", contents(t, dir+"/log.1")[:offsetOf(t, open(t, dir).Files, 4)])
@@ -205,6 +213,7 @@ func TestAHoleThatTheZxidsHide(t *testing.T) {
 }
 
 func TestBesideAWritingServer(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	path := dir + "/log.c"
 	log, source := contents(t, path), open(t, "testdata/story").Files
@@ -216,8 +225,8 @@ func TestBesideAWritingServer(t *testing.T) {
 	stream, seen := reader.Changes(Query{Path: "/", Recursive: true, Since: &When{}}), []Zxid(nil)
 	follow := func() error {
 		check(t, reader.Refresh(t.Context()))
-		problems, err := stream.Read(t.Context(), func(c *Change) error { seen = append(seen, c.Zxid); return nil })
-		equal(t, problems, nil)
+		within, err := stream.Read(t.Context(), func(c *Change) error { seen = append(seen, c.Zxid); return nil })
+		equal(t, within.Gaps, nil)
 		return err
 	}
 	check(t, follow())
@@ -230,11 +239,12 @@ func TestBesideAWritingServer(t *testing.T) {
 	equal(t, valueAt(t, reader, When{}, "/app/config"), pool0)
 
 	upTo(offsetOf(t, source, 0xd)) // as when a leader tells it to drop what never committed
-	equal(t, follow(), ErrTakenBack)
+	equal(t, follow(), errTakenBack)
 	equal(t, valueAt(t, reader, When{}, "/app/config"), pool16)
 }
 
 func TestASavedMomentOpensAsItWas(t *testing.T) {
+	t.Parallel()
 	reader, dir := open(t, "testdata/story"), filepath.Join(t.TempDir(), "new")
 	_, err := reader.Move(t.Context(), After(0x17))
 	check(t, err)
@@ -256,6 +266,7 @@ func TestASavedMomentOpensAsItWas(t *testing.T) {
 }
 
 func TestAuditLogsNameOnlyWhatIsCertain(t *testing.T) {
+	t.Parallel()
 	session := changesOf(t, open(t, "testdata/story").Files, everything)[0].Session
 	line := func(user, ip, op, path, result string) string {
 		return fmt.Sprintf("2026-12-26 03:12:05,001 INFO audit.Slf4jAuditLogger: session=0x%x\tuser=%s\tip=%s\toperation=%s\tznode=%s\tresult=%s\r\n", session, user, ip, op, path, result)
@@ -279,6 +290,7 @@ func TestAuditLogsNameOnlyWhatIsCertain(t *testing.T) {
 }
 
 func TestDigestsThatTheServerGotWrong(t *testing.T) {
+	t.Parallel()
 	verifier := open(t, "testdata/fuzzy")
 	if coverage, err := verifier.Verify(t.Context(), 0); err != nil || len(coverage.Problems) > 0 || coverage.Excused == 0 {
 		t.Fatalf("%+v, %v", coverage, err)
@@ -289,7 +301,7 @@ func TestDigestsThatTheServerGotWrong(t *testing.T) {
 	}
 
 	// Where the log ends with such a record, nothing tells it from a real mismatch.
-	log := verifier.timeline.segmentOf(wrong).runOf(wrong).log
+	log := verifier.timeline.runs.of(wrong).log
 	if log.zxid != 1 {
 		t.Fatal("the fixture needs such a record in its first log")
 	}

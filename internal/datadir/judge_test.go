@@ -254,7 +254,7 @@ func (c *court) judgeAnswers(t *testing.T, o *original, dir string) {
 	// Before 3.6 the deletes at the end of a session are known only from a snapshot on.
 	unknown := func(change Change) bool {
 		outside := change.Zxid < within.Logged.First.Zxid || change.Zxid > within.Logged.Last.Zxid
-		return outside || change.Cause == SessionEnd && !files.timeline.runs()[0].digests
+		return outside || change.Cause == SessionEnd && !files.timeline.runs[0].digests
 	}
 	want := slices.DeleteFunc(slices.Clone(o.changes), unknown)
 	got := slices.DeleteFunc(changesOf(t, files, everything), unknown)

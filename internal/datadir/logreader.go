@@ -41,7 +41,6 @@ type logReader struct {
 	start int64
 	// length is what that record gives as its length.
 	length int
-	sum    uint32
 }
 
 // seek drops what was read ahead, which a running server may have overwritten since.
@@ -89,13 +88,13 @@ func (l *logReader) next() error {
 	if body[length] != endMark {
 		return errIncomplete
 	}
-	l.sum = adler32.Checksum(body[:length])
-	if uint64(l.sum) != sum {
+	if uint64(adler32.Checksum(body[:length])) != sum {
 		return errChecksum
 	}
 	if err := l.record.decode(body[:length]); err != nil {
 		return fmt.Errorf("a record cannot be decoded: %w", err)
 	}
+	l.record.sum = uint32(sum)
 	return nil
 }
 

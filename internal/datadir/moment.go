@@ -96,6 +96,9 @@ type NotCovered struct {
 	HasFuzzy bool
 	// Flawed means that a hole, damage or a mismatch is in the way.
 	Flawed bool
+
+	// around is the zxid to which Nearest is near.
+	around Zxid
 }
 
 func (e *NotCovered) Error() string {
@@ -105,18 +108,16 @@ func (e *NotCovered) Error() string {
 	return fmt.Sprintf("The files cannot give %v exactly: %s.", e.When, e.Reason)
 }
 
-// refusal is a NotCovered whose nearest moments are still to be found, around a zxid.
-type refusal struct {
-	around Zxid
-	reason string
+// refuse returns a NotCovered that explain has yet to complete.
+func refuse(around Zxid, reason string) error { return &NotCovered{Reason: reason, around: around} }
+
+func isRefusal(err error) bool {
+	_, refused := err.(*NotCovered)
+	return refused
 }
 
-func (r refusal) Error() string { return r.reason }
-
-func refuse(around Zxid, reason string) error { return refusal{around, reason} }
-
-// resolve finds the zxid of a moment that is asked for by zxid.
-func (f *Files) resolve(ctx context.Context, when When) (Zxid, error) {
+// resolveZxid finds the zxid of a moment that is asked for by zxid.
+func (f *Files) resolveZxid(ctx context.Context, when When) (Zxid, error) {
 	t := f.timeline
 	// A snapshot without logs can be exact at a later zxid than its name.
 	for _, s := range slices.Backward(t.segments) {
@@ -156,9 +157,9 @@ func (t *timeline) refuseFlawed(zxid Zxid, otherwise string) error {
 	return refuse(zxid, otherwise)
 }
 
-// explain turns a refusal into a NotCovered.
+// explain adds to a refusal what the files can give instead.
 func (f *Files) explain(ctx context.Context, when When, err error) error {
-	refused, ok := err.(refusal)
+	failure, ok := err.(*NotCovered)
 	if !ok {
 		return err
 	}
@@ -166,16 +167,16 @@ func (f *Files) explain(ctx context.Context, when When, err error) error {
 	if err != nil {
 		return err
 	}
-	failure := &NotCovered{When: when, Reason: refused.reason}
-	next := slices.IndexFunc(spans, func(s Span) bool { return s.First.Zxid >= refused.around })
+	failure.When = when
+	next := slices.IndexFunc(spans, func(s Span) bool { return s.First.Zxid >= failure.around })
 	if next < 0 {
 		next = len(spans)
 	}
 	if next > 0 {
 		nearest := spans[next-1].Last
-		if nearest.Zxid > refused.around { // between two epochs
+		if nearest.Zxid > failure.around { // between two epochs
 			s := f.timeline.segmentOf(nearest.Zxid)
-			nearest = s.moment(ctx, s.before(refused.around))
+			nearest = s.runs.moment(ctx, s.before(failure.around))
 		}
 		failure.Nearest = append(failure.Nearest, nearest)
 	}
@@ -183,7 +184,7 @@ func (f *Files) explain(ctx context.Context, when When, err error) error {
 		failure.Nearest = append(failure.Nearest, spans[next].First)
 	}
 	failure.HasFuzzy = len(spans) == 0 && slices.ContainsFunc(f.snapshots, func(s *snapshotFile) bool { return s.summary != nil })
-	isLogged := slices.ContainsFunc(f.timeline.segments, func(s *segment) bool { return s.runOf(refused.around) != nil })
-	failure.Flawed = isLogged && slices.ContainsFunc(f.problems(), func(p Problem) bool { return p.Message == refused.reason })
+	isLogged := f.timeline.runs.of(failure.around) != nil
+	failure.Flawed = isLogged && slices.ContainsFunc(f.problems(), func(p Problem) bool { return p.Message == failure.Reason })
 	return failure
 }

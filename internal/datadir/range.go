@@ -3,7 +3,6 @@ package datadir
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -27,29 +26,26 @@ type Range struct {
 	Cautions []string
 	// Tail means that it has the last record of an ensemble's member, which may not have committed.
 	Tail bool
+	// Reached means that the files reach its end, so that nothing more can come.
+	Reached bool
 	// Unchecked means that gaps are to be accepted.
 	Unchecked bool
 }
 
-// ErrNoLog means that the files hold no transaction.
-var ErrNoLog = errors.New("the open files hold no transactions")
-
 // Range works out the transactions that lead from one moment to another. Either may be nil.
-func (f *Files) Range(ctx context.Context, since, until *When) (Range, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.deepen(ctx, allFiles); err != nil {
-		return Range{}, err
-	}
-	return f.rangeOf(ctx, since, until)
+func (f *Files) Range(ctx context.Context, since, until *When) (within Range, err error) {
+	err = f.withAllFiles(ctx, func() error {
+		within, err = f.rangeOf(ctx, since, until)
+		return err
+	})
+	return within, err
 }
 
 func (f *Files) rangeOf(ctx context.Context, since, until *When) (Range, error) {
 	t := f.timeline
 	r := Range{Since: since, Until: until, Last: endOfTime, Unchecked: f.Unchecked}
-	if runs := t.runs(); len(runs) > 0 {
-		all := &segment{runs: runs}
-		r.Logged = Span{all.moment(ctx, runs[0].first), all.moment(ctx, runs[len(runs)-1].last)}
+	if len(t.runs) > 0 {
+		r.Logged = t.runs.span(ctx)
 		r.FromBirth = t.segments[0].first == 0 && len(t.segments[0].runs) > 0
 	}
 	if err := errors.Join(r.resolveSince(ctx, t), r.resolveUntil(ctx, t)); err != nil {
@@ -57,6 +53,7 @@ func (f *Files) rangeOf(ctx context.Context, since, until *When) (Range, error) 
 	}
 	end := r.Logged.Last.Zxid
 	r.Tail = end == t.last() && end.epoch() > 0 && r.First <= end && end <= r.Last
+	r.Reached = r.Last <= t.last()
 
 	hidden, err := t.hiddenHoles(ctx, r.First, r.Last)
 	for _, problem := range slices.Concat(t.problems, hidden) {
@@ -137,16 +134,16 @@ func (t *timeline) hiddenHoles(ctx context.Context, first, last Zxid) ([]Problem
 			if next.first == before.last+1 || !before.digests || next.first <= first || before.last >= last {
 				continue
 			}
-			old, err := readRecord(ctx, s.runs, before.last)
+			old, err := s.runs.record(ctx, before.last)
 			if err != nil {
 				return nil, err
 			}
-			young, err := readRecord(ctx, s.runs, next.first)
+			young, err := s.runs.record(ctx, next.first)
 			if err != nil {
 				return nil, err
 			}
-			comparable := old.record.hasDigest && young.record.hasDigest && !young.record.mayChangeNodes()
-			if comparable && old.record.digest != young.record.digest {
+			comparable := old.hasDigest && young.hasDigest && !young.mayChangeNodes()
+			if comparable && old.digest != young.digest {
 				holes = append(holes, *next.log.problem(Hole, before.last, next.first,
 					"hole: the digests show that the tree changed between %v and %v", before.last, next.first))
 			}
@@ -166,22 +163,9 @@ func (r Range) Reversed() bool {
 	return r.Last < r.First-1
 }
 
-// OutsideLogs is the error for a range of which the logs hold nothing.
-type OutsideLogs struct{ Logged Span }
-
-func (e *OutsideLogs) Error() string {
-	return fmt.Sprintf("The logs do not reach that range. They begin at %v and end at %v.", e.Logged.First, e.Logged.Last)
-}
-
-// CheckLogged refuses a range about which the logs can say nothing at all.
-func (r Range) CheckLogged() error {
+// OutsideLogs reports whether the logs hold nothing of the range, and no gap says why.
+func (r Range) OutsideLogs() bool {
 	first, last := r.Logged.First, r.Logged.Last
-	if last.Zxid == 0 {
-		if len(r.Gaps) > 0 {
-			return nil // they say why
-		}
-		return ErrNoLog
-	}
 	tooLate := r.First > last.Zxid+1
 	if r.Since != nil && r.Since.Kind == AtTime {
 		tooLate = r.First > last.Zxid
@@ -190,8 +174,5 @@ func (r Range) CheckLogged() error {
 	if r.Until != nil && r.Until.Kind != AtTime && r.FromBirth {
 		tooEarly = false
 	}
-	if (tooEarly || tooLate) && len(r.Gaps) == 0 {
-		return &OutsideLogs{r.Logged}
-	}
-	return nil
+	return len(r.Gaps) == 0 && (last.Zxid == 0 || tooEarly || tooLate)
 }

@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,18 +15,11 @@ import (
 // Reader is a znode.Reader over the files, at one moment. It is safe for concurrent use.
 type Reader struct {
 	*Files
-	// tree and want belong to Files.mu. Without a tree, the next read loads the moment in want.
-	tree *replay
-	want When
-	// failure is why want cannot be loaded.
+	// tree belongs to Files.mu. Without one, the next read loads it. failure is why that cannot be done.
+	tree    *replay
 	failure error
-	// position can be read while a move is under way.
-	position atomic.Pointer[position]
-}
-
-type position struct {
-	moment Moment
-	now    time.Time
+	// moment is nil before the first move. It can be read while a move is under way.
+	moment atomic.Pointer[Moment]
 }
 
 // NewReader returns a reader of its own at the latest moment. It loads the tree when that is first needed.
@@ -33,8 +27,8 @@ func (f *Files) NewReader() *Reader { return &Reader{Files: f} }
 
 // Moment returns where the reader is, if it has loaded a tree. It never waits.
 func (r *Reader) Moment() (_ Moment, loaded bool) {
-	if p := r.position.Load(); p != nil {
-		return p.moment, true
+	if moment := r.moment.Load(); moment != nil {
+		return *moment, true
 	}
 	return Moment{}, false
 }
@@ -47,50 +41,39 @@ func (r *Reader) Move(ctx context.Context, when When) (Moment, error) {
 	if err := r.move(ctx, when); err != nil {
 		return Moment{}, err
 	}
-	return r.position.Load().moment, nil
+	return *r.moment.Load(), nil
 }
 
 func (r *Reader) move(ctx context.Context, when When) error {
-	var p *replay
-	var clockFault string
-	err := r.despitePurges(ctx, func() (err error) {
-		p, clockFault, err = r.find(ctx, when)
-		return r.explain(ctx, when, err)
+	if when.Kind != Latest || r.Unchecked {
+		if err := r.deepen(ctx, allFiles); err != nil {
+			return err
+		}
+	}
+	return r.despitePurges(ctx, func() error {
+		p, clockFault, err := r.find(ctx, when)
+		if err != nil {
+			return r.explain(ctx, when, err)
+		}
+		moment := r.momentOf(p, when)
+		moment.ClockFault = clockFault
+		p.shownUpTo = p.zxid
+		r.tree = p
+		r.failure = nil
+		r.moment.Store(&moment)
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	at := position{moment: r.momentOf(p, when), now: timeAt(p.time)}
-	at.moment.ClockFault = clockFault
-	if when.Kind == AtTime {
-		at.now = when.Time
-		at.moment.Asked = when.Time
-	}
-	p.shownUpTo = p.zxid
-	r.tree = p
-	r.failure = nil
-	r.want = After(p.zxid)
-	if when.Kind == Fuzzy {
-		r.want = when
-	}
-	r.position.Store(&at)
-	return nil
 }
 
 // find returns the state at a moment. It drops the reader's tree if a failed replay has spoilt it.
 func (r *Reader) find(ctx context.Context, when When) (p *replay, clockFault string, err error) {
-	if when.Kind != Latest || r.Unchecked {
-		if err := r.deepen(ctx, allFiles); err != nil {
-			return nil, "", err
-		}
-	}
 	zxid := r.timeline.last()
 	switch when.Kind {
 	case Fuzzy:
 		p, err = r.seekFuzzy(ctx)
 		return p, "", err
 	case AfterZxid, BeforeZxid:
-		zxid, err = r.resolve(ctx, when)
+		zxid, err = r.resolveZxid(ctx, when)
 	case AtTime:
 		var cut timeCut
 		if cut, err = r.timeline.cutAt(ctx, when.Time); err == nil {
@@ -101,8 +84,9 @@ func (r *Reader) find(ctx context.Context, when When) (p *replay, clockFault str
 	if err != nil {
 		return nil, "", err
 	}
+	before, _ := r.Moment()
 	var current *replay
-	if r.tree != nil && r.want.Kind != Fuzzy && !r.Unchecked {
+	if !before.Fuzzy && !r.Unchecked {
 		current = r.tree
 	}
 	if when.Kind == Latest {
@@ -110,11 +94,10 @@ func (r *Reader) find(ctx context.Context, when When) (p *replay, clockFault str
 	} else {
 		p, err = r.seek(ctx, zxid, current)
 	}
-	_, refused := err.(refusal)
-	if r.Unchecked && (refused || err == nil && p.zxid < zxid) {
+	if r.Unchecked && (isRefusal(err) || err == nil && p.zxid < zxid) {
 		p, err = r.seekUnchecked(ctx, zxid)
 	}
-	if err != nil && current != nil && current.zxid != r.want.Zxid {
+	if err != nil && current != nil && current.zxid != before.Zxid {
 		r.tree = nil
 	}
 	return p, clockFault, err
@@ -131,6 +114,7 @@ func (f *Files) momentOf(p *replay, when When) Moment {
 		Incomplete:     when.Kind == Latest && !f.Unchecked && f.endsBeforeFiles(p),
 		Unchecked:      f.Unchecked,
 		ForeignDigests: p.skew != 0,
+		Asked:          when.Time,
 	}
 }
 
@@ -139,21 +123,22 @@ func (r *Reader) load(ctx context.Context) error {
 	if r.tree != nil || r.failure != nil {
 		return r.failure
 	}
-	before := r.position.Load()
-	err := r.move(ctx, r.want)
+	want := When{Kind: Latest}
+	if before := r.moment.Load(); before != nil {
+		want = After(before.Zxid)
+		defer r.moment.Store(before)
+	}
+	err := r.move(ctx, want)
 	if ctx.Err() == nil {
 		r.failure = err
-	}
-	if before != nil {
-		r.position.Store(before)
 	}
 	return err
 }
 
 // Now implements znode.Reader.
 func (r *Reader) Now() time.Time {
-	if p := r.position.Load(); p != nil {
-		return p.now
+	if moment, loaded := r.Moment(); loaded {
+		return cmp.Or(moment.Asked, moment.Time)
 	}
 	return r.End(context.Background())
 }

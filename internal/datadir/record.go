@@ -54,6 +54,7 @@ type record struct {
 	unlisted  bool
 	digest    uint64 // of the tree after the record
 	hasDigest bool
+	sum       uint32 // the checksum in the log
 }
 
 // step is what a record does to one node.
@@ -90,6 +91,8 @@ func (r *record) overflows() bool {
 	}
 	return false
 }
+
+func (r *record) moment() Moment { return Moment{Zxid: r.zxid, Time: timeAt(r.time)} }
 
 func (r *record) mayChangeNodes() bool { return len(r.steps) > 0 || r.unlisted }
 

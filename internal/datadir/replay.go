@@ -32,12 +32,11 @@ type replay struct {
 	hadDigests bool
 }
 
-// pass moves to the record that the cursor has just read, and that has been applied.
-func (p *replay) pass(records *cursor) {
-	r := &records.record
+// pass moves to a record that has been applied.
+func (p *replay) pass(r *record) {
 	p.zxid = r.zxid
 	p.time = r.time
-	p.sum = records.sum
+	p.sum = r.sum
 	if r.hasDigest || r.mayChangeNodes() {
 		p.logged = r.digest
 		p.hasLogged = r.hasDigest && !r.overflows()
@@ -87,7 +86,7 @@ func (p *replay) mayBeForeign(s *segment, r *record, previous Zxid) bool {
 	if p.skew != 0 {
 		return r.digest-p.digest.sums[charsetUTF8] == p.skew
 	}
-	if before := s.runOf(previous); before != nil {
+	if before := s.runs.of(previous); before != nil {
 		return !before.digests
 	}
 	return !p.hadDigests && previous > 0
@@ -109,38 +108,20 @@ func (f *Files) isExcused(zxid Zxid) bool {
 // queue is next empty. So a mismatch is excused if a later digest matches again, and all records in between fit the tree.
 func (f *Files) advance(ctx context.Context, s *segment, p *replay, to Zxid) error {
 	var suspect *Problem
-	records := newCursor(s.runs, p.zxid+1)
-	for {
-		limit := to
-		if suspect != nil {
-			limit = s.last
+	final := false // no later record can excuse the suspect
+	err := s.runs.each(ctx, p.zxid+1, s.last, func(r *record) bool {
+		if suspect == nil && r.zxid > to {
+			return false
 		}
-		found, err := records.advance(ctx, limit)
-		switch {
-		case err != nil:
-			return err
-		case !found && suspect == nil:
-			return nil
-		case !found:
-			// A running server has had no time yet to write the record that would match.
-			age := time.Since(time.UnixMilli(s.timeOf(ctx, suspect.at())))
-			suspect.recent = s.last == f.timeline.last() && age < writeTimeout
-			return suspect
-		}
-		r := &records.record
 		previous := p.zxid
 		misfit := p.apply(r)
-		p.pass(records)
+		p.pass(r)
 		hasDigest := r.hasDigest && p.hasLogged
 		switch {
 		case hasDigest && p.matchesLog():
-			if suspect == nil {
-				continue
-			}
-			f.excused = append(f.excused, wrongDigests{suspect.at(), previous})
-			suspect = nil
-			if r.zxid > to {
-				return errOvershot
+			if suspect != nil {
+				f.excused = append(f.excused, wrongDigests{suspect.at(), previous})
+				suspect = nil
 			}
 		case hasDigest && f.isExcused(r.zxid):
 			p.checked = true
@@ -150,14 +131,26 @@ func (f *Files) advance(ctx context.Context, s *segment, p *replay, to Zxid) err
 			if suspect == nil {
 				suspect = s.mismatchAt(r.zxid, previous, "the replay differs from the server's digest")
 			}
-			if misfit != nil || r.zxid.counter() == 1 { // nothing is queued before the first record of an epoch
-				return suspect
-			}
+			final = misfit != nil || r.zxid.counter() == 1 // nothing is queued before the first record of an epoch
 		case misfit != nil:
 			cause := fmt.Sprintf("the %s of %s does not fit the tree", misfit.op, misfit.path)
-			return cmp.Or(suspect, s.mismatchAt(r.zxid, previous, cause))
+			suspect = cmp.Or(suspect, s.mismatchAt(r.zxid, previous, cause))
+			final = true
 		}
+		return !final
+	})
+	switch {
+	case err != nil:
+		return err
+	case suspect != nil:
+		// A running server has had no time yet to write the record that would match.
+		age := time.Since(s.runs.moment(ctx, suspect.at()).Time)
+		suspect.recent = !final && s.last == f.timeline.last() && age < writeTimeout
+		return suspect
+	case p.zxid > to:
+		return errOvershot
 	}
+	return nil
 }
 
 func (s *segment) mismatchAt(zxid, previous Zxid, cause string) *Problem {
@@ -166,10 +159,10 @@ func (s *segment) mismatchAt(zxid, previous Zxid, cause string) *Problem {
 
 // advanceToSnapshot replays to where a later snapshot becomes exact, and compares the two trees there.
 func (f *Files) advanceToSnapshot(ctx context.Context, s *segment, p *replay, later *snapshotFile) error {
-	if err := f.advance(ctx, s, p, later.exact.zxid); err != nil {
+	if err := f.advance(ctx, s, p, later.exact.Zxid); err != nil {
 		return err
 	}
-	if p.agreed && p.checked && later.exact.checked || later.exact.content == p.contentSum() {
+	if p.agreed && p.checked && later.exact.Checked || later.outline == p.outline() {
 		return nil
 	}
 	return later.problem(Mismatch, later.zxid-1, later.zxid+1, "at %v this snapshot and the logs before it give different trees", p.zxid)

@@ -35,22 +35,17 @@ func (f *Files) isPastMismatches(s *segment, from, to Zxid) bool {
 
 // holds reports whether a replay stands on a record or snapshot of the segment. A server can take records back.
 func (s *segment) holds(ctx context.Context, p *replay) bool {
-	if s.runOf(p.zxid) == nil {
+	if s.runs.of(p.zxid) == nil {
 		return p.zxid == s.first && p.sum == 0
 	}
-	found, _ := readRecord(ctx, s.runs, p.zxid)
+	found, _ := s.runs.record(ctx, p.zxid)
 	return found != nil && found.sum == p.sum
-}
-
-func (s *segment) hasDigestsAt(zxid Zxid) bool {
-	r := s.runOf(zxid)
-	return r != nil && r.digests
 }
 
 func (f *Files) seekFromSnapshot(ctx context.Context, s *segment, zxid Zxid) (*replay, error) {
 	// Without digests the oldest snapshot is the safest start, since it is furthest from being fuzzy.
 	candidates := slices.Clone(s.snapshots)
-	if s.hasDigestsAt(zxid) {
+	if s.runs.hasDigestsAt(zxid) {
 		slices.Reverse(candidates)
 	}
 	// The witness is loaded first, so that only one tree is in memory.
@@ -90,7 +85,7 @@ func (f *Files) seekFromSnapshot(ctx context.Context, s *segment, zxid Zxid) (*r
 
 // startUntil is start for a snapshot that must be exact by a zxid.
 func (f *Files) startUntil(ctx context.Context, s *segment, from *snapshotFile, zxid Zxid) (*replay, error) {
-	if from.exact != nil && from.exact.zxid > zxid {
+	if from.exact != nil && from.exact.Zxid > zxid {
 		return nil, errFuzzy
 	}
 	p, err := f.start(ctx, s, from)
@@ -124,7 +119,7 @@ func (f *Files) replayTo(ctx context.Context, s *segment, p *replay, zxid Zxid) 
 
 // witness returns the last snapshot that is exact between two zxids, if no digest can check a replay there.
 func (f *Files) witness(ctx context.Context, s *segment, after, until Zxid) (*snapshotFile, error) {
-	if s.hasDigestsAt(until) {
+	if s.runs.hasDigestsAt(until) {
 		return nil, nil
 	}
 	for _, snapshot := range slices.Backward(s.snapshots) {
@@ -135,7 +130,7 @@ func (f *Files) witness(ctx context.Context, s *segment, after, until Zxid) (*sn
 		if err != nil {
 			return nil, err
 		}
-		if exact && !snapshot.exact.checked && snapshot.exact.zxid <= until {
+		if exact && !snapshot.exact.Checked && snapshot.exact.Zxid <= until {
 			return snapshot, nil
 		}
 	}
@@ -146,7 +141,7 @@ func (f *Files) witness(ctx context.Context, s *segment, after, until Zxid) (*sn
 func (f *Files) seekLatest(ctx context.Context, current *replay) (*replay, error) {
 	for {
 		p, err := f.seekLatestWithinDepth(ctx, current)
-		if _, refused := err.(refusal); err != nil && !refused {
+		if err != nil && !isRefusal(err) {
 			return nil, err
 		}
 		sure := err == nil && !f.endsBeforeFiles(p) && (p.checked || f.depth > newestSnapshot)
@@ -183,7 +178,7 @@ func (f *Files) seekLatestWithinDepth(ctx context.Context, current *replay) (*re
 		}
 		for target := s.sure; target != noZxid; {
 			p, err := f.seek(ctx, target, current)
-			if _, refused := err.(refusal); !refused {
+			if !isRefusal(err) {
 				return p, err
 			}
 			first = cmp.Or(first, err)
@@ -213,7 +208,6 @@ func (f *Files) seekFuzzy(ctx context.Context) (*replay, error) {
 
 // seekUnchecked applies every sound record up to a zxid to the newest snapshot before it, whatever is missing in between.
 func (f *Files) seekUnchecked(ctx context.Context, zxid Zxid) (*replay, error) {
-	all := &segment{runs: f.timeline.runs()}
 	for _, s := range slices.Backward(f.timeline.segments) {
 		for _, from := range slices.Backward(s.snapshots) {
 			if from.zxid > zxid || from.mismatch != nil && from.zxid >= s.first {
@@ -226,7 +220,7 @@ func (f *Files) seekUnchecked(ctx context.Context, zxid Zxid) (*replay, error) {
 			if err != nil {
 				return nil, err
 			}
-			return p, all.replayFuzzy(ctx, p, zxid)
+			return p, p.replayFuzzy(ctx, f.timeline.runs, zxid)
 		}
 	}
 	return nil, refuse(zxid, "no snapshot is old enough to start from")

@@ -25,29 +25,12 @@ type server struct {
 	snapshot *snapshotFile
 }
 
-// outline is enough of a tree to compare it with another.
-type outline struct {
-	zxid    Zxid
-	nodes   int
-	content uint64
-}
-
-func (p *replay) outline() *outline {
-	o := &outline{zxid: p.zxid, content: p.contentSum()}
-	for path := range p.nodes {
-		if len(path) > 1 && !isSystemPath([]byte(path)) {
-			o.nodes++
-		}
-	}
-	return o
-}
-
 func (f *Files) newServer(maxBuffer int) *server {
 	if maxBuffer == 0 {
 		maxBuffer = defaultMaxBuffer
 	}
 	s := &server{Files: f, maxField: maxBuffer + leastExtraBuffer}
-	s.modern = slices.ContainsFunc(f.timeline.runs(), func(r run) bool { return r.digests || r.listed }) ||
+	s.modern = slices.ContainsFunc(f.timeline.runs, func(r run) bool { return r.digests || r.listed }) ||
 		slices.ContainsFunc(f.snapshots, func(file *snapshotFile) bool { return file.summary != nil && file.summary.hasDigest })
 	if s.modern {
 		s.maxField = max(s.maxField, 2*maxBuffer)
@@ -62,7 +45,7 @@ func (f *dataFile) noStart(repair, format string, operands ...any) *Problem {
 }
 
 // start returns why the server would not have the tree of the latest moment, or nil if it would.
-func (s *server) start(ctx context.Context, latest *Moment, want *outline) (*Problem, error) {
+func (s *server) start(ctx context.Context, latest *Moment, want outline) (*Problem, error) {
 	if problem := s.chooseSnapshot(ctx); problem != nil {
 		return problem, nil
 	}
@@ -81,14 +64,14 @@ func (s *server) start(ctx context.Context, latest *Moment, want *outline) (*Pro
 	}
 	got := p.outline()
 	switch {
-	case latest == nil || latest.Zxid < got.zxid && !slices.ContainsFunc(s.mismatches, isRecent):
-		return s.snapshot.noStart("", "a server would start from it at %v, but the files do not give that tree exactly: nodes may be missing or wrong", got.zxid), nil
-	case latest.Zxid < got.zxid:
+	case latest == nil || latest.Zxid < p.zxid && !slices.ContainsFunc(s.mismatches, isRecent):
+		return s.snapshot.noStart("", "a server would start from it at %v, but the files do not give that tree exactly: nodes may be missing or wrong", p.zxid), nil
+	case latest.Zxid < p.zxid:
 		return nil, nil // a running server has just written these
 	case got.nodes != want.nodes:
 		return s.snapshot.noStart("", "a server would start from it with %d nodes instead of %d", got.nodes, want.nodes), nil
-	case got.content != want.content:
-		return s.snapshot.noStart("", "a server would start from it with nodes that are not those of %v", want.zxid), nil
+	case got != want:
+		return s.snapshot.noStart("", "a server would start from it with nodes that are not those of %v", latest.Zxid), nil
 	case latest.Incomplete && !s.endsTorn(latest.Zxid):
 		return s.snapshot.noStart("", "a server would start from it, but without the transactions after %v", latest.Zxid), nil
 	}
@@ -100,8 +83,8 @@ func (s *server) endsTorn(zxid Zxid) bool {
 	if zxid != s.timeline.last() || len(s.logs) == 0 {
 		return false
 	}
-	tail := s.logs[len(s.logs)-1].tail
-	return tail != nil && tail.cause == errIncomplete
+	log := s.logs[len(s.logs)-1]
+	return log.badTail && log.damage[len(log.damage)-1].cause == errIncomplete
 }
 
 // chooseSnapshot takes the newest snapshot that looks finished.
@@ -195,17 +178,17 @@ func (s *server) checkLog(log *logFile) *Problem {
 		}
 		return log.tooLarge(what, largest.bytes, true)
 	}
-	damage := log.allDamage()
-	if len(damage) == 0 {
+	if len(log.damage) == 0 {
 		return nil
 	}
-	switch first := damage[0]; {
+	first := log.damage[0]
+	switch {
 	case first.cause == errZeros, isUnfinished(first.cause) && first.length <= s.maxField:
 		return nil // it takes that for the end of the file
 	case first.cause == errEmptyLog:
 		return log.noStart("Delete that file.", "a server stops at an empty log")
 	}
-	return log.noStart("", "a server stops at the damage at offset %d", *damage[0].Offset)
+	return log.noStart("", "a server stops at the damage at offset %d", *first.Offset)
 }
 
 // replay applies the logs in the order of their names, and each up to its first damage.
@@ -221,9 +204,11 @@ func (s *server) replay(ctx context.Context, logs []*logFile) (*replay, *Problem
 	}
 	from := s.snapshot.zxid + 1
 	for _, log := range logs {
-		for _, r := range log.runsBeforeDamage() {
-			records := newCursor([]run{r}, from)
-			err := records.each(ctx, r.last, func(next *record) bool {
+		for _, r := range log.runs {
+			if len(log.damage) > 0 && r.blocks[0].offset > *log.damage[0].Offset {
+				break
+			}
+			err := runList{r}.each(ctx, from, r.last, func(next *record) bool {
 				from = 0 // only the records before the first new one are skipped
 				if lacking == "" {
 					lacking = p.touchedWithoutACL(next)
@@ -241,13 +226,6 @@ func (s *server) replay(ctx context.Context, logs []*logFile) (*replay, *Problem
 		return nil, s.snapshot.noStart("", `it lacks the ACL of %s, so a server may stop with "Failed to fetch acls"`, lacking), nil
 	}
 	return p, nil, nil
-}
-
-func (l *logFile) runsBeforeDamage() []run {
-	if len(l.damage) == 0 {
-		return l.runs
-	}
-	return slices.DeleteFunc(slices.Clone(l.runs), func(r run) bool { return r.marks[0].offset > *l.damage[0].Offset })
 }
 
 func (s *state) anyWithoutACL() string {

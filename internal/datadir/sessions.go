@@ -78,21 +78,7 @@ func (l *Life) note(r *record, counted bool) {
 // Lives lists the sessions that were open at some time in a range, in order of their start.
 // It counts their writes in that range.
 func (f *Files) Lives(ctx context.Context, within Range) ([]Life, error) {
-	lives := map[int64]*Life{}
-	err := f.followSessions(ctx, lives, within.Last, func(r *record) {
-		life := lives[r.session]
-		if life == nil {
-			if r.zxid > within.Last {
-				return
-			}
-			life = &Life{Session: Session{ID: r.session}}
-			lives[r.session] = life
-		}
-		life.note(r, within.First <= r.zxid && r.zxid <= within.Last)
-		if life.End != nil && life.End.Zxid < within.First {
-			delete(lives, r.session)
-		}
-	})
+	lives, err := f.followSessions(ctx, within.First, within.Last, func(*record) bool { return true })
 	var list []Life
 	for _, life := range lives {
 		if life.GoneBy == 0 || life.GoneBy >= within.First {
@@ -112,37 +98,42 @@ func (l Life) startZxid() Zxid {
 	return l.Start.Zxid
 }
 
-// followSessions visits every record of a session. Before each segment that starts up to a zxid,
-// it adds to lives the sessions of that segment's first snapshot.
-func (f *Files) followSessions(ctx context.Context, lives map[int64]*Life, until Zxid, visit func(*record)) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.deepen(ctx, allFiles); err != nil {
-		return err
-	}
-	for _, s := range f.timeline.segments {
-		if i := slices.IndexFunc(s.snapshots, func(f *snapshotFile) bool { return f.sound(ctx) }); i >= 0 {
-			noteSaved(lives, s.snapshots[i], s.first <= until)
-		}
-		err := newCursor(s.runs, 0).each(ctx, endOfTime, func(r *record) bool {
-			if r.kind == typeCreateSession && r.zxid > until {
-				delete(lives, r.session) // the snapshot has it, but it is younger than the range
-			} else if r.session != 0 {
-				visit(r)
-			}
+// followSessions returns the sessions that were open from first to last, as the records that pick accepts tell them.
+// The first sound snapshot of each segment adds those that are older than its records.
+func (f *Files) followSessions(ctx context.Context, first, last Zxid, pick func(*record) bool) (map[int64]*Life, error) {
+	lives := map[int64]*Life{}
+	follow := func(r *record) bool {
+		if r.session == 0 || !pick(r) {
 			return true
-		})
-		if err != nil {
-			return err
 		}
+		if lives[r.session] == nil && r.zxid <= last {
+			lives[r.session] = &Life{Session: Session{ID: r.session}}
+		}
+		if life := lives[r.session]; life != nil {
+			life.note(r, first <= r.zxid && r.zxid <= last)
+			if life.startZxid() > last || life.End != nil && life.End.Zxid < first {
+				delete(lives, r.session)
+			}
+		}
+		return true
 	}
-	if err := f.audit.update(ctx); err != nil {
+	err := f.withAllFiles(ctx, func() error {
+		clear(lives)
+		for _, s := range f.timeline.segments {
+			if i := slices.IndexFunc(s.snapshots, func(f *snapshotFile) bool { return f.sound(ctx) }); i >= 0 {
+				noteSaved(lives, s.snapshots[i], s.first <= last)
+			}
+			if err := s.runs.each(ctx, 0, endOfTime, follow); err != nil {
+				return err
+			}
+		}
+		err := f.audit.update(ctx)
+		for _, life := range lives {
+			f.audit.name(&life.Session)
+		}
 		return err
-	}
-	for _, life := range lives {
-		f.audit.name(&life.Session)
-	}
-	return nil
+	})
+	return lives, err
 }
 
 // noteSaved marks the sessions that a snapshot lacks, and may add those that it has.
@@ -171,21 +162,14 @@ type Trace struct {
 
 // Trace looks a session up in the files and at the reader's moment. It returns nil if neither has it.
 func (r *Reader) Trace(ctx context.Context, id int64) (*Trace, error) {
-	lives := map[int64]*Life{}
 	held := map[string]struct{}{}
-	err := r.followSessions(ctx, lives, endOfTime, func(rec *record) {
-		if rec.session != id {
-			return
-		}
-		if lives[id] == nil {
-			lives[id] = &Life{Session: Session{ID: id}}
-		}
-		lives[id].note(rec, true)
+	lives, err := r.followSessions(ctx, 0, endOfTime, func(rec *record) bool {
 		for _, st := range rec.steps {
-			if st.ephemeral || rec.kind == typeCloseSession {
+			if rec.session == id && (st.ephemeral || rec.kind == typeCloseSession) {
 				held[string(st.path)] = struct{}{}
 			}
 		}
+		return rec.session == id
 	})
 	if err != nil {
 		return nil, err
@@ -202,7 +186,7 @@ func (r *Reader) Trace(ctx context.Context, id int64) (*Trace, error) {
 		trace.Timeout = cmp.Or(trace.Timeout, timeoutOf(timeout))
 		trace.Ephemerals = slices.Sorted(maps.Keys(r.tree.ephemerals[id]))
 		trace.Open = open
-		trace.Orphaned = !open && len(trace.Ephemerals) > 0 && r.want.Kind != Fuzzy
+		trace.Orphaned = !open && len(trace.Ephemerals) > 0 && !r.moment.Load().Fuzzy
 		maps.Copy(held, r.tree.ephemerals[id])
 	}
 	if lives[id] == nil && !trace.Open && len(held) == 0 {

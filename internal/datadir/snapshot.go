@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/adler32"
 	"io"
-	"time"
 
 	"zksh/internal/jute"
 	"zksh/internal/znode"
@@ -46,7 +45,9 @@ type snapshotFile struct {
 // verdict is what a replay from a snapshot has shown.
 type verdict struct {
 	// exact is the first moment that the snapshot and the logs give exactly.
-	exact *exactPoint
+	exact *Moment
+	// outline is that of the tree at that moment. Only Verify notes it if a digest checks the tree.
+	outline outline
 	// mismatch is set if that moment never comes.
 	mismatch *Problem
 	// foreignDigests means that the digests in the logs do not describe this snapshot's tree.
@@ -122,24 +123,12 @@ func (s *snapshotFile) load(ctx context.Context, visit visitNode) error {
 		return err
 	case err != nil:
 		s.damage = s.damaged(offset, err)
-		s.unfinished = errors.Is(err, jute.ErrEndsEarly) && s.grows(ctx)
+		s.unfinished = errors.Is(err, jute.ErrEndsEarly) && s.awaitServer(ctx, s.changed)
 		return s.damage
 	}
 	found.reach = max(found.reach, s.zxid)
 	s.summary = found
 	return nil
-}
-
-// grows reports whether a server is still writing the file, or has done so since it was first read.
-func (s *snapshotFile) grows(ctx context.Context) bool {
-	deadline := time.Now().Add(writeTimeout)
-	for !s.changed() {
-		if !s.recent() || time.Now().After(deadline) || ctx.Err() != nil {
-			return false
-		}
-		time.Sleep(pollInterval)
-	}
-	return true
 }
 
 // sound reports whether the whole file can be read.
@@ -173,10 +162,7 @@ func readSnapshot(ctx context.Context, file io.ReaderAt, size int64, visit visit
 	acls := readACLTable(d)
 	var n savedNode
 	room := []byte{}
-	for count := 0; d.Err() == nil; count++ {
-		if count%1024 == 0 && ctx.Err() != nil {
-			return nil, 0, context.Cause(ctx)
-		}
+	for count := 0; d.Err() == nil && ctx.Err() == nil; count++ {
 		spelled := d.Bytes()
 		if count > 0 && bytes.Equal(spelled, rootPath) {
 			break

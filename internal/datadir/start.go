@@ -18,14 +18,6 @@ const (
 // errFuzzy means that the logs end before a snapshot's content does.
 var errFuzzy = errors.New("the snapshot is fuzzy")
 
-// exactPoint is where a replay from a snapshot stops being fuzzy.
-type exactPoint struct {
-	zxid    Zxid
-	time    int64
-	checked bool
-	content uint64 // the tree's contentSum; it is left out if a digest checks the tree, except by Verify
-}
-
 // loadFuzzy reads a snapshot as it is.
 func loadFuzzy(ctx context.Context, from *snapshotFile) (*replay, error) {
 	p := &replay{state: newState(), zxid: from.zxid}
@@ -68,10 +60,10 @@ func (f *Files) start(ctx context.Context, s *segment, from *snapshotFile) (*rep
 	if err != nil {
 		return nil, err
 	}
-	if from.exact == nil || from.exact.zxid != p.zxid {
-		from.exact = &exactPoint{zxid: p.zxid, time: p.time, checked: p.checked}
+	if from.exact == nil || from.exact.Zxid != p.zxid {
+		from.exact = &Moment{Zxid: p.zxid, Time: timeAt(p.time), Checked: p.checked}
 		if !p.checked {
-			from.exact.content = p.contentSum()
+			from.outline = p.outline()
 		}
 	}
 	return p, nil
@@ -138,7 +130,7 @@ func (f *Files) startWithLogs(ctx context.Context, s *segment, p *replay, from *
 			return err
 		}
 	}
-	if err := s.replayFuzzy(ctx, p, reach); err != nil {
+	if err := p.replayFuzzy(ctx, s.runs, reach); err != nil {
 		return err
 	}
 	ownApplies := saved.digestZxid == reach || reach.counter() == 0
@@ -164,7 +156,7 @@ func (f *Files) startWithLogs(ctx context.Context, s *segment, p *replay, from *
 		if err != nil {
 			return err
 		}
-		if err := s.replayFuzzy(ctx, p, traceless); err != nil {
+		if err := p.replayFuzzy(ctx, s.runs, traceless); err != nil {
 			return err
 		}
 	}
@@ -177,8 +169,7 @@ func (f *Files) startWithLogs(ctx context.Context, s *segment, p *replay, from *
 func (f *Files) checkName(ctx context.Context, p *replay, from *snapshotFile) error {
 	epochStart := Zxid(from.zxid.epoch() << 32)
 	missing := noZxid
-	records := newCursor(f.timeline.runs(), max(from.zxid-maxNameCheck, epochStart))
-	err := records.each(ctx, from.zxid, func(r *record) bool {
+	err := f.timeline.runs.each(ctx, max(from.zxid-maxNameCheck, epochStart), from.zxid, func(r *record) bool {
 		if !r.mayBeHalfIn(from.zxid) && p.lacks(r) {
 			missing = r.zxid
 		}
@@ -197,14 +188,13 @@ func (r *record) mayBeHalfIn(name Zxid) bool {
 }
 
 // replayFuzzy applies records without checking them.
-func (s *segment) replayFuzzy(ctx context.Context, p *replay, limit Zxid) error {
+func (p *replay) replayFuzzy(ctx context.Context, runs runList, limit Zxid) error {
 	start := p.zxid
-	records := newCursor(s.runs, start)
-	return records.each(ctx, limit, func(r *record) bool {
+	return runs.each(ctx, start, limit, func(r *record) bool {
 		if r.zxid > start || p.sum == 0 && r.mayBeHalfIn(start) {
 			p.apply(r)
 		}
-		p.pass(records)
+		p.pass(r)
 		return true
 	})
 }
@@ -217,10 +207,9 @@ func (s *segment) settle(ctx context.Context, p *replay, from *snapshotFile, lac
 	// A follower logs its leader's digests, and a charset may be one that is not tried here.
 	mayBeForeign := p.zxid.epoch() > 0 || len(p.digest.nonASCII) > 0
 	replayed := 0
-	records := newCursor(s.runs, p.zxid+1)
-	err := records.each(ctx, s.sure, func(r *record) bool {
+	err := s.runs.each(ctx, p.zxid+1, s.sure, func(r *record) bool {
 		p.apply(r)
-		p.pass(records)
+		p.pass(r)
 		replayed++
 		return !p.matchesLog() && replayed < maxSettling
 	})
@@ -248,7 +237,7 @@ func (s *segment) lastTraceless(ctx context.Context, p *replay, from *snapshotFi
 	written := p.time + 5000 + from.info.Size()/1000
 	last := p.zxid
 	made := map[string]bool{}
-	err := newCursor(s.runs, p.zxid+1).each(ctx, limit, func(r *record) bool {
+	err := s.runs.each(ctx, p.zxid+1, limit, func(r *record) bool {
 		_, open := p.sessions[r.session]
 		_, saved := from.summary.sessions[r.session]
 		if r.kind == typeCreateSession && open || r.unlisted && saved && r.time <= written {

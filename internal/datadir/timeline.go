@@ -5,46 +5,33 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 )
 
 // timeline is the history that the files hold. It does not change: a refresh makes a new one.
 type timeline struct {
 	segments []*segment
+	// runs are those of all segments.
+	runs runList
 	// problems are those of the logs.
 	problems []Problem
 }
 
 // segment is a part of the history in which no transaction is missing. A replay never crosses into the next.
 type segment struct {
-	runs []run
+	runs runList
 	// snapshots, in order, are those from which a replay can start. Without any, only the changes are known.
 	snapshots []*snapshotFile
 	// first and last are the zxids of the first and last record or snapshot.
 	first, last Zxid
 	// sure is the last zxid that is not in doubt. It is below last only if some records are Unconfirmed.
 	sure Zxid
-	// hole says what is missing before the segment, if anything is.
-	hole *Problem
-}
-
-func (s *segment) digests() bool {
-	return slices.ContainsFunc(s.runs, func(r run) bool { return r.digests })
 }
 
 // has reports whether a record or a snapshot has that zxid.
 func (s *segment) has(zxid Zxid) bool {
-	return s.runOf(zxid) != nil || slices.ContainsFunc(s.snapshots, func(f *snapshotFile) bool {
-		return f.zxid == zxid || f.exact != nil && f.exact.zxid == zxid
+	return s.runs.of(zxid) != nil || slices.ContainsFunc(s.snapshots, func(f *snapshotFile) bool {
+		return f.zxid == zxid || f.exact != nil && f.exact.Zxid == zxid
 	})
-}
-
-func (s *segment) runOf(zxid Zxid) *run {
-	i := sort.Search(len(s.runs), func(i int) bool { return s.runs[i].last >= zxid })
-	if i < len(s.runs) && s.runs[i].first <= zxid {
-		return &s.runs[i]
-	}
-	return nil
 }
 
 // before returns the moment before a zxid, or noZxid if the segment has none.
@@ -63,22 +50,20 @@ func (s *segment) before(zxid Zxid) Zxid {
 
 // fileAt returns the file that holds a zxid of the segment.
 func (s *segment) fileAt(zxid Zxid) *dataFile {
-	if r := s.runOf(zxid); r != nil {
+	if r := s.runs.of(zxid); r != nil {
 		return &r.log.dataFile
 	}
 	return &s.snapshots[0].dataFile
 }
 
-// timeOf returns the time of a record, or 0 if the segment lacks it.
-func (s *segment) timeOf(ctx context.Context, zxid Zxid) int64 {
-	if found, _ := readRecord(ctx, s.runs, zxid); found != nil {
-		return found.record.time
+// loadFirstSound visits the segment's snapshots until one is sound, and returns that one or nil.
+func (s *segment) loadFirstSound(ctx context.Context, visit visitNode) (*snapshotFile, error) {
+	for _, snapshot := range s.snapshots {
+		if err := snapshot.load(ctx, visit); !isUnusable(err) {
+			return snapshot, err
+		}
 	}
-	return 0
-}
-
-func (s *segment) moment(ctx context.Context, zxid Zxid) Moment {
-	return Moment{Zxid: zxid, Time: timeAt(s.timeOf(ctx, zxid))}
+	return nil, nil
 }
 
 func (t *timeline) segmentOf(zxid Zxid) *segment {
@@ -88,14 +73,6 @@ func (t *timeline) segmentOf(zxid Zxid) *segment {
 		}
 	}
 	return nil
-}
-
-func (t *timeline) runs() []run {
-	var all []run
-	for _, s := range t.segments {
-		all = append(all, s.runs...)
-	}
-	return all
 }
 
 func (t *timeline) last() Zxid {
@@ -149,31 +126,34 @@ func newTimeline(ctx context.Context, logs []*logFile, snapshots []*snapshotFile
 			current = nil
 		}
 	}
+	for _, s := range t.segments {
+		t.runs = append(t.runs, s.runs...)
+	}
 	t.findHoles(ctx)
 	return t, context.Cause(ctx)
 }
 
 // orderRuns sorts the runs by zxid, and notes the logs' damage. Where two runs overlap, the one that starts first counts.
-func (t *timeline) orderRuns(ctx context.Context, logs []*logFile) ([]run, error) {
-	var all, ordered []run
+func (t *timeline) orderRuns(ctx context.Context, logs []*logFile) (runList, error) {
+	var all []run
 	for _, log := range logs {
 		all = append(all, log.runs...)
 	}
 	slices.SortStableFunc(all, func(a, b run) int { return cmp.Compare(a.first, b.first) })
 	for _, log := range logs {
-		for _, damage := range log.allDamage() {
+		for _, damage := range log.damage {
 			t.problems = append(t.problems, placeDamage(damage, all))
 		}
 	}
+	var ordered runList
 	for _, next := range all {
-		if len(ordered) > 0 && next.first <= ordered[len(ordered)-1].last {
-			end := ordered[len(ordered)-1].last
+		if end := ordered.last(); next.first <= end {
 			conflict, err := findConflict(ctx, ordered, next, min(next.last, end))
 			if err != nil {
 				return nil, err
 			}
 			if conflict != nil {
-				t.problems = append(t.problems, *conflict)
+				t.note(conflict)
 				continue
 			}
 			next.first = end + 1
@@ -200,23 +180,23 @@ func placeDamage(damage Problem, runs []run) Problem {
 }
 
 // findConflict compares one record that a run shares with earlier ones.
-func findConflict(ctx context.Context, earlier []run, next run, shared Zxid) (*Problem, error) {
-	ours, err := readRecord(ctx, earlier, shared)
+func findConflict(ctx context.Context, earlier runList, next run, shared Zxid) (*Problem, error) {
+	ours, err := earlier.record(ctx, shared)
 	if err != nil || ours == nil {
 		return nil, err
 	}
-	theirs, err := readRecord(ctx, []run{next}, shared)
+	theirs, err := runList{next}.record(ctx, shared)
 	if err != nil || ours.sum == theirs.sum {
 		return nil, err
 	}
-	cause := fmt.Errorf("its records %v to %v differ from those in %s, and are left out", next.first, next.last, ours.runs[0].log.name())
-	conflict := next.log.damaged(next.marks[0].offset, cause)
+	cause := fmt.Errorf("its records %v to %v differ from those in %s, and are left out", next.first, next.last, earlier.of(shared).log.name())
+	conflict := next.log.damaged(next.blocks[0].offset, cause)
 	conflict.After = next.first - 1
 	return conflict, nil
 }
 
 // needsEmptyTree reports whether the logs begin with a new server whose first snapshot is not there. 3.4 writes none.
-func needsEmptyTree(ctx context.Context, runs []run, snapshots []*snapshotFile) bool {
+func needsEmptyTree(ctx context.Context, runs runList, snapshots []*snapshotFile) bool {
 	const firstOfEnsemble = 1<<32 | 1
 	if len(runs) == 0 {
 		return false
@@ -239,9 +219,9 @@ func needsEmptyTree(ctx context.Context, runs []run, snapshots []*snapshotFile) 
 }
 
 // beginsWithFirstNode reports whether the first change below the root is the root's first create.
-func beginsWithFirstNode(ctx context.Context, runs []run) bool {
+func beginsWithFirstNode(ctx context.Context, runs runList) bool {
 	isNew := true
-	err := newCursor(runs, 0).each(ctx, endOfTime, func(r *record) bool {
+	err := runs.each(ctx, 0, endOfTime, func(r *record) bool {
 		for _, st := range r.steps {
 			if len(st.path) > 1 && !isSystemPath(st.path) {
 				isNew = st.op == Create && len(parentOf(st.path)) == 1 && st.version <= 1
@@ -252,6 +232,8 @@ func beginsWithFirstNode(ctx context.Context, runs []run) bool {
 	})
 	return isNew && err == nil
 }
+
+func (t *timeline) note(problem *Problem) { t.problems = append(t.problems, *problem) }
 
 func (t *timeline) begin(first Zxid) *segment {
 	s := &segment{first: first, last: first, sure: first}
@@ -306,15 +288,12 @@ func (t *timeline) findHoles(ctx context.Context) {
 		case after == 0:
 			// A new member was sent a snapshot, or the first logs were purged: the history only begins later.
 		case len(s.runs) > 0 && s.runs[0].first == s.first:
-			s.hole = s.runs[0].log.problem(Hole, after, s.first, "hole: the logs lack the transactions between %v and %v", after, s.first)
+			t.note(s.runs[0].log.problem(Hole, after, s.first, "hole: the logs lack the transactions between %v and %v", after, s.first))
 		case !logged && !s.snapshots[0].sound(ctx):
 		case s.first.counter() == 0 && s.snapshots[0].sound(ctx) && s.snapshots[0].summary.highestBefore(s.first) <= after:
 			// A snapshot named for the start of an epoch has no transaction of its own, and this one shows none that is missing.
 		default:
-			s.hole = s.snapshots[0].problem(Hole, after, s.first+1, "hole: the logs lack the transactions after %v, up to this snapshot at %v", after, s.first)
-		}
-		if s.hole != nil {
-			t.problems = append(t.problems, *s.hole)
+			t.note(s.snapshots[0].problem(Hole, after, s.first+1, "hole: the logs lack the transactions after %v, up to this snapshot at %v", after, s.first))
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/adler32"
 	"io"
 	"io/fs"
@@ -104,17 +103,13 @@ func (r *Reader) writeFolder(ctx context.Context, dir, snapshotName string) erro
 	if err != nil || accepted == 0 {
 		return err
 	}
-	if err := writeEpoch(filepath.Join(dir, currentEpochFile), current); err != nil {
-		return err
+	writeEpoch := func(name string, epoch int64) error {
+		return writeFile(filepath.Join(dir, name), func(w io.Writer) error {
+			_, err := fmt.Fprint(w, epoch)
+			return err
+		})
 	}
-	return writeEpoch(filepath.Join(dir, acceptedEpochFile), accepted)
-}
-
-func writeEpoch(path string, epoch int64) error {
-	return writeFile(path, func(w io.Writer) error {
-		_, err := fmt.Fprint(w, epoch)
-		return err
-	})
+	return errors.Join(writeEpoch(currentEpochFile, current), writeEpoch(acceptedEpochFile, accepted))
 }
 
 func writeFile(path string, write func(io.Writer) error) error {
@@ -122,30 +117,11 @@ func writeFile(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(file, jute.BufferSize)
-	err = write(buffered)
+	err = write(file)
 	if err == nil {
-		err = errors.Join(buffered.Flush(), file.Sync())
+		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
-}
-
-// sealedWriter writes fields and sums them. After the first failure it writes no more, and keeps the error.
-type sealedWriter struct {
-	file io.Writer
-	sum  hash.Hash32
-	err  error
-}
-
-func (w *sealedWriter) put(fields jute.Encoder) {
-	if w.err == nil {
-		w.sum.Write(fields)
-		_, w.err = w.file.Write(fields)
-	}
-}
-
-func (w *sealedWriter) seal() {
-	w.put(jute.Encoder(nil).Long(int64(w.sum.Sum32())).Bytes(rootPath))
 }
 
 func (p *replay) writeSnapshot(ctx context.Context, file io.Writer) error {
@@ -154,17 +130,23 @@ func (p *replay) writeSnapshot(ctx context.Context, file io.Writer) error {
 	if err != nil {
 		return err
 	}
-	w := &sealedWriter{file: file, sum: adler32.New()}
+	w := bufio.NewWriterSize(file, jute.BufferSize)
+	sum := adler32.New()
+	put := func(fields jute.Encoder) {
+		sum.Write(fields)
+		w.Write(fields) // Flush returns any error
+	}
+	seal := func() { put(jute.Encoder(nil).Long(int64(sum.Sum32())).Bytes(rootPath)) }
 	e := jute.Encoder(snapshotMagic).Int(formatVersion).Long(exactID)
 	e = e.Int(int32(len(p.sessions)))
 	for _, id := range slices.Sorted(maps.Keys(p.sessions)) {
 		e = e.Long(id).Int(p.sessions[id])
 	}
-	w.put(e)
-	w.put(table)
+	put(e)
+	put(table)
 	for _, path := range paths {
-		if w.err != nil || ctx.Err() != nil {
-			return errors.Join(w.err, context.Cause(ctx))
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		n := p.nodes[path]
 		data := p.dataOf(path, n)
@@ -174,15 +156,15 @@ func (p *replay) writeSnapshot(ctx context.Context, file io.Writer) error {
 		e = e[:0].Text(path).Bytes(data).Long(ids[n.acl])
 		e = e.Long(int64(n.czxid)).Long(int64(n.mzxid)).Long(n.ctime).Long(n.mtime)
 		e = e.Int(n.version).Int(n.counter).Int(n.aversion).Long(n.owner).Long(int64(n.pzxid))
-		w.put(e)
+		put(e)
 	}
-	w.put(e[:0].Bytes(rootPath))
-	w.seal()
+	put(e[:0].Bytes(rootPath))
+	seal()
 	if p.checked {
-		w.put(e[:0].Long(int64(p.zxid)).Int(digestVersion).Long(int64(p.digest.sums[p.charset])))
-		w.seal()
+		put(e[:0].Long(int64(p.zxid)).Int(digestVersion).Long(int64(p.digest.sums[p.charset])))
+		seal()
 	}
-	return w.err
+	return w.Flush()
 }
 
 // aclTable numbers the distinct access lists of some nodes.

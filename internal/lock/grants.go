@@ -28,7 +28,7 @@ func AddLoggedGrants(ctx context.Context, files *datadir.Reader, queues []Queue)
 	query := datadir.Query{Path: zpath.Root, Recursive: true, Since: new(datadir.Before(oldest)), Until: new(datadir.After(moment.Zxid))}
 	query.Match = func(path string) bool { return holders[zpath.Parent(path)] != nil }
 	granted := map[*Contender]time.Time{}
-	gaps, err := files.Changes(query).Read(ctx, func(change *datadir.Change) error {
+	within, err := files.Changes(query).Read(ctx, func(change *datadir.Change) error {
 		name := zpath.Base(change.Path)
 		other := loggedEntry(name, true)
 		for _, c := range holders[zpath.Parent(change.Path)] {
@@ -40,7 +40,7 @@ func AddLoggedGrants(ctx context.Context, files *datadir.Reader, queues []Queue)
 		}
 		return nil
 	})
-	if err != nil || len(gaps) > 0 {
+	if err != nil || len(within.Gaps) > 0 {
 		return err
 	}
 	for c, at := range granted {

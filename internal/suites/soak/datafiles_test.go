@@ -104,7 +104,7 @@ func (r *run) findExposure(ctx context.Context, files *datadir.Files, until data
 	var exposure error
 	tree, changes := maps.Clone(r.checked.nodes), 0
 	query := datadir.Query{Path: bulkRoot, Recursive: true, Since: new(datadir.After(r.checked.zxid)), Until: new(datadir.After(until))}
-	problems, err := files.Changes(query).Read(ctx, func(change *datadir.Change) error {
+	within, err := files.Changes(query).Read(ctx, func(change *datadir.Change) error {
 		n := tree[change.Path]
 		if change.Op != datadir.SetACL {
 			n.data = string(change.Data)
@@ -118,7 +118,7 @@ func (r *run) findExposure(ctx context.Context, files *datadir.Files, until data
 		}
 		return nil
 	})
-	if _, refused := errors.AsType[*datadir.NotCovered](err); refused || len(problems) > 0 {
+	if _, refused := errors.AsType[*datadir.NotCovered](err); refused || len(within.Gaps) > 0 {
 		return false, nil
 	}
 	r.count("bulk changes checked in the logs", changes)
