@@ -20,6 +20,7 @@ import (
 
 // TestDamageNeverGivesAWrongTree changes a bit, zeroes a part or cuts a file, at random.
 func TestDamageNeverGivesAWrongTree(t *testing.T) {
+	t.Parallel()
 	for _, fixture := range []string{"story", "story-3.4", "story-3.9"} {
 		sound, want := open(t, filepath.Join("testdata", fixture)), map[Zxid]picture{}
 		for zxid := range sound.timeline.last() + 1 {
@@ -72,6 +73,7 @@ func TestDamageNeverGivesAWrongTree(t *testing.T) {
 }
 
 func TestWhatFollowsDamageStaysReadable(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	log, offset := contents(t, dir+"/log.1"), offsetOf(t, open(t, dir).Files, 4)
 	copy(log[offset+8:], "\x7f\xff\xff\xff") // the length
@@ -85,6 +87,7 @@ func TestWhatFollowsDamageStaysReadable(t *testing.T) {
 }
 
 func TestForeignFiles(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	replace(t, dir+"/log.5", contents(t, "testdata/story-3.9/version-2/log.c"))
 	replace(t, dir+"/log.6", []byte("not a log at all, but long enough"))
@@ -111,6 +114,7 @@ func TestForeignFiles(t *testing.T) {
 }
 
 func TestADenialNamesTheOwner(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	info, err := os.Stat(dir)
 	check(t, err)
@@ -149,6 +153,7 @@ func TestLengthsCauseNoLargeAllocation(t *testing.T) {
 }
 
 func TestUnpackingHasALimit(t *testing.T) {
+	t.Parallel()
 	var member bytes.Buffer
 	packer := gzip.NewWriter(&member)
 	_, err := packer.Write(make([]byte, 1<<20))

@@ -22,6 +22,7 @@ func splitStory(t *testing.T) string {
 }
 
 func TestFoldersAsPeopleHaveThem(t *testing.T) {
+	t.Parallel()
 	top := splitStory(t)
 	check(t, os.Mkdir(top+"/conf", 0o700))
 	replace(t, top+"/conf/zoo.cfg", []byte("#dataDir=/old\r\ntickTime=2000\r\ndataDir = "+top+"/data \r\ndataLogDir=./log\r\n"))
@@ -38,6 +39,7 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 }
 
 func TestArchivesGetAHint(t *testing.T) {
+	t.Parallel()
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	check(t, errors.Join(writer.AddFS(os.DirFS("testdata/story")), writer.Close()))
@@ -54,6 +56,7 @@ func TestArchivesGetAHint(t *testing.T) {
 }
 
 func TestCompressedLogs(t *testing.T) {
+	t.Parallel()
 	dir := scratch(t, "story")
 	for _, name := range []string{"/log.1", "/log.c"} {
 		padded := append(contents(t, dir+name), make([]byte, 1<<20)...)
@@ -70,6 +73,7 @@ func TestCompressedLogs(t *testing.T) {
 }
 
 func TestASnapshotThatLostItsName(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.create("/a", "0")
 	f.set("/a", "saved")
@@ -89,6 +93,7 @@ func TestASnapshotThatLostItsName(t *testing.T) {
 const auditMessage = "session=0x1000038e36b0000\tuser=ann\tip=192.0.2.1\toperation=setData\tznode=/app/config\tresult=success"
 
 func TestAuditLayouts(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"kafka":        "[2026-12-26 03:12:05,001] INFO " + auditMessage + " (org.apache.zookeeper.audit.Slf4jAuditLogger)\n",
 		"tabs":         "2026-12-26\tINFO\t" + auditMessage + "\tmain\n",
@@ -107,6 +112,7 @@ func TestAuditLayouts(t *testing.T) {
 }
 
 func TestAnAuditLogThatGrows(t *testing.T) {
+	t.Parallel()
 	f := newForge(t, true)
 	f.create("/a", "")
 	path := filepath.Join(t.TempDir(), "audit.log")
