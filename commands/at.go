@@ -156,16 +156,15 @@ func (c coverageRecord) addTo(facts *factList) {
 // filePosition is where the shell is, and without a move also what the files cover.
 type filePosition struct {
 	*momentRecord
-	Checked   bool `json:"checked"`
-	Fuzzy     bool `json:"fuzzy,omitempty"`
-	Unchecked bool `json:"unchecked,omitempty"`
+	Checked bool `json:"checked"`
+	Fuzzy   bool `json:"fuzzy,omitempty"`
 	*coverageRecord
 
-	foreignDigests bool
+	moment datadir.Moment
 }
 
 func positionOf(m datadir.Moment) filePosition {
-	return filePosition{momentRecord: new(momentOf(m)), Checked: m.Checked, Fuzzy: m.Fuzzy, Unchecked: m.Unchecked, foreignDigests: m.ForeignDigests}
+	return filePosition{momentRecord: new(momentOf(m)), Checked: m.Checked, Fuzzy: m.Fuzzy, moment: m}
 }
 
 func (p filePosition) Render(page *output.Page) {
@@ -181,9 +180,9 @@ func (p filePosition) Render(page *output.Page) {
 			facts.add("digest", "not checked: this is a fuzzy snapshot")
 		case p.Checked:
 			facts.add("digest", "matches the server's")
-		case p.Unchecked:
+		case p.moment.Unchecked:
 			facts.add("digest", "not checked: the files were opened with --unchecked")
-		case p.foreignDigests:
+		case p.moment.ForeignDigests:
 			facts.add("digest", "not checked: "+command.ForeignDigests)
 		default:
 			facts.add("digest", "not checked: the files have none for this moment")

@@ -120,7 +120,7 @@ func TestReadingDataFiles(t *testing.T) {
 		{"--open story find /app/config --since 12:05 --until 12:10", 0, `^/app/config\n$`, `^From 2026-12-26 12:05:00 UTC to 2026-12-26 12:10`},
 		{"--open rejoined session 0x300003906d50000", 1, `writes\tat least 2\n`, `hole`},
 		{"--open story verify --json", 0, `^{"sound":true,"starts":true,`, `^$`},
-		{"--open story/version-2/log.c verify --json", 1, `"starts":false,.*there is no tree.*"repair":`, `may refuse them`},
+		{"--open story/version-2/log.c verify --json", 1, `"starts":false,.*there is no tree.*"repair":`, `"A server would not start from these files with every node.`},
 		{"--open story-3.4/version-2/log.1 verify", 0, `starts\tyes.*snapshot.trust.empty`, ""},
 
 		{"--open story --at 0x9 snapshot rewound", 0, `^$`, `Wrote rewound/version-2/snapshot.9: 9 nodes and 2 sessions`},
@@ -153,10 +153,10 @@ func TestDamagedDataFiles(t *testing.T) {
 		{"--open story --at 0x4 get /app/config", 0, `"pool":16`, named},
 		{"--open story --at 0xe get /app/config", 1, `^$`, `Nearest: 0xc `},
 		{"--open story log", 1, `(?s)\n0xa .*\n0xe `, named},
-		{"--open story verify", 1, named + `(?s).*\nRepair: .*--at 0xc snapshot DIR`, "may refuse them"},
+		{"--open story verify", 1, named + `(?s).*\nRepair: .*--at 0xc snapshot DIR`, `^The files have 1 problem, and a server would not start from them with every node.\n$`},
 		{"--open story --at 0xe get /app/config", 1, `^$`, `\nThe files cannot give 0xe exactly: .*` + named + `.\n.*--unchecked`},
 		{"--open story --unchecked ls /app", 0, `^\[b, config, lease\]`, named + `(?s).*\nUnchecked: `},
-		{"--open story --unchecked at --json", 0, `^{"zxid":"0x19",.*"checked":false,"unchecked":true,`, "Unchecked"},
+		{"--open story --unchecked at --json", 0, `^{"zxid":"0x19",.*"checked":false,.*"unchecked":true}\n$`, "Unchecked"},
 		{"--open story --unchecked log --json /app/a", 0, `"op":"delete".*"unchecked":true}\n$`, "Unchecked"},
 		{"--open story --unchecked verify", 1, `starts\tno`, ""},
 		{"--open story --unchecked snapshot salvaged", 0, `^$`, `(?s)Unchecked.*snapshot.19`},
@@ -165,6 +165,13 @@ func TestDamagedDataFiles(t *testing.T) {
 		{"--open story snapshot lossy", 1, `^$`, `Nothing was written.*\n.*--at 0xc`},
 	} {
 		c.check(t, zksh)
+	}
+	for _, line := range []string{"get /app/config", "stat /app", "ls /app", "find /app", "sessions", "sessions --since 0x1", "log --by path", "verify", "doctor", "snapshot marked"} {
+		records := zksh.Run(strings.Fields("--open story --unchecked --json " + line)...).Stdout
+		// A record of doctor may have that key for a check that was not made.
+		if records == "" || strings.Count(records, `"unchecked":`) != strings.Count(records, "\n") {
+			t.Errorf("%s does not mark each result once: %s", line, records)
+		}
 	}
 	if advice := zksh.Pipe("open story\nsnapshot lossy\n").Stderr; !strings.Contains(advice, `"at 0xc" and then "snapshot DIR"`) {
 		t.Errorf("inside the shell there is no --at, but got %s", advice)

@@ -37,7 +37,7 @@ func runSnapshot(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return call.Out.SummaryToStderr(savedSnapshot{saved.File, momentOf(saved.Moment), saved.Nodes, saved.Sessions, saved.Moment.Unchecked})
+	return call.Out.SummaryToStderr(savedSnapshot{saved.File, momentOf(saved.Moment), saved.Nodes, saved.Sessions})
 }
 
 // snapshotAt spells a snapshot of that moment as it is typed here. --at is only for the command line.
@@ -51,9 +51,8 @@ func snapshotAt(env *command.Env, zxid datadir.Zxid) string {
 type savedSnapshot struct {
 	File string `json:"file"`
 	momentRecord
-	Nodes     int  `json:"nodes"`
-	Sessions  int  `json:"sessions"`
-	Unchecked bool `json:"unchecked,omitempty"`
+	Nodes    int `json:"nodes"`
+	Sessions int `json:"sessions"`
 }
 
 func (s savedSnapshot) Render(page *output.Page) {

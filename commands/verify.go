@@ -45,14 +45,16 @@ func runVerify(ctx context.Context, call *command.Call) error {
 	if report.Latest != nil && report.Latest.Tail {
 		call.Out.InfoToStderr(output.Faint, command.UncommittedTail)
 	}
-	if record.Sound {
+	problems := "The files have " + output.Count(report.Causes(), "problem", "problems")
+	switch {
+	case record.Sound:
 		return nil
+	case record.Starts:
+		return command.Refuse("NotSound", "", problems+", but a server starts from them with every node.")
+	case len(report.Problems) == 0:
+		return command.Refuse("NotSound", "", "A server would not start from these files with every node.")
 	}
-	problems := output.Count(len(record.Problems), "problem", "problems")
-	if record.Starts {
-		return command.Refuse("NotSound", "", "The files have "+problems+", but a server starts from them with every node.")
-	}
-	return command.Refuse("NotSound", "", "The files have "+problems+". A server may refuse them, or lose nodes.")
+	return command.Refuse("NotSound", "", problems+", and a server would not start from them with every node.")
 }
 
 type verifiedFiles struct {

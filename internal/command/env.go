@@ -111,6 +111,9 @@ func (e *Env) NewCall(c *Command, out output.Printer, words []string) (*Call, er
 	if connection := e.Connection(); connection != nil && connection.Files != nil {
 		call.Out.Now = connection.Files.Now()
 	}
+	if files := e.DataFiles(); files != nil {
+		call.Out.Unchecked = files.Unchecked
+	}
 	if call.Has("json") || err != nil && slices.Contains(words, "--json") {
 		call.Out.JSON = true
 	}

@@ -68,6 +68,8 @@ type Printer struct {
 	JSON           bool
 	// Now is the moment that ages count back from, if that is not the present.
 	Now time.Time
+	// Unchecked marks each result in JSON as one from data files that were opened with --unchecked.
+	Unchecked bool
 }
 
 // Readable reports whether results are shown in the form for people.
@@ -104,7 +106,10 @@ func (p Printer) SummaryToStderr(record Record) error {
 }
 
 // ToStderr prints a record on stderr. If that fails there is nowhere left to say so.
-func (p Printer) ToStderr(record Record) { _ = write(p, p.Stderr, []Record{record}) }
+func (p Printer) ToStderr(record Record) {
+	p.Unchecked = false // it is no result
+	_ = write(p, p.Stderr, []Record{record})
+}
 
 // InfoToStderr prints a message for the operator on stderr.
 func (p Printer) InfoToStderr(style Style, message string) {
@@ -131,25 +136,30 @@ func write[R Record](p Printer, stream Stream, records []R) error {
 	for _, record := range records {
 		if !p.JSON {
 			record.Render(page)
-		} else if err := page.encode(record); err != nil {
+		} else if err := page.encode(record, p.Unchecked); err != nil {
 			return err
 		}
 	}
 	return stream.print(page)
 }
 
-func (p *Page) encode(record Record) error {
+func (p *Page) encode(record Record, unchecked bool) error {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(record); err != nil {
 		return err
 	}
+	text := line.String()
+	// A record of doctor begins with that key if it is about a check that was not made.
+	if unchecked && !strings.HasPrefix(text, `{"unchecked":`) {
+		text = strings.Replace(text, "}\n", `,"unchecked":true}`+"\n", 1)
+	}
 	if p.escape {
 		// JSON allows C1 controls and bidi overrides unescaped.
-		p.add(Normal, value.EscapeJSON(line.String()))
+		p.add(Normal, value.EscapeJSON(text))
 	} else {
-		p.text.WriteString(line.String())
+		p.text.WriteString(text)
 	}
 	return nil
 }
