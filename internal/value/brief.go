@@ -15,8 +15,8 @@ const (
 	ellipsis  = "…"
 )
 
-// Brief returns data, decoded, on one line of at most width cells. Only the words for
-// null and empty, and the size of a value that is cut, may overflow that.
+// Brief returns data, decoded, on one line of at most width cells: text in quotes, and JSON without.
+// Only the words for null and empty, and the size of a value that is cut, may overflow that.
 func Brief(data []byte, width int) string {
 	d := Decode(data)
 	c := d.content()
@@ -43,6 +43,8 @@ func (c content) brief(width int) string {
 	switch {
 	case c.kind == Empty:
 		return emptyText
+	case c.kind == JSON:
+		return briefText(Field(c.data).compact(), len(c.data), width, Escape)
 	case c.kind != Protobuf && c.kind != Java || width < leastShown:
 		return stored
 	}
@@ -70,22 +72,24 @@ func BriefStored(data []byte, width int) string {
 	case len(data) == 0:
 		return emptyText
 	case IsText(data):
-		return briefText(data, width)
+		return briefText(data, len(data), width, quote)
 	}
 	return briefBinary(data, width)
 }
 
-func briefText(data []byte, width int) string {
-	if fitting(data, width-len(`""`)) == len(data) {
-		return quote(string(data))
+// briefText spells as much of text as fits, and if that is not all, the size of the value.
+func briefText(text []byte, valueSize, width int, spell func(string) string) string {
+	room := width - len(spell(""))
+	if fitting(text, room) == len(text) {
+		return spell(string(text))
 	}
-	size := "(" + sizeOf(data) + ")"
+	size := "(" + Size(valueSize) + ")"
 	suffix := ellipsis + " " + size
-	shown := fitting(data, width-len(`""`)-runewidth.StringWidth(suffix))
+	shown := fitting(text, room-runewidth.StringWidth(suffix))
 	if shown == 0 {
 		return size
 	}
-	return quote(string(data[:shown])) + suffix
+	return spell(string(text[:shown])) + suffix
 }
 
 // fitting returns how many bytes of text fit in so many cells once quoted.
@@ -104,19 +108,17 @@ func fitting(text []byte, cells int) int {
 
 func briefBinary(data []byte, width int) string {
 	const maxShown, cellsPerByte = 16, len(" ff")
-	label := "(binary, " + sizeOf(data) + ")"
+	label := "(binary, " + Size(len(data)) + ")"
 	room := width - len(label)
 	if len(data) <= min(maxShown, room/cellsPerByte) {
 		return fmt.Sprintf("%s % x", label, data)
 	}
 	shown := min(maxShown, (room-runewidth.StringWidth(ellipsis))/cellsPerByte)
 	if shown <= 0 {
-		return "(" + sizeOf(data) + ")"
+		return "(" + Size(len(data)) + ")"
 	}
 	return fmt.Sprintf("%s % x%s", label, data[:shown], ellipsis)
 }
-
-func sizeOf(data []byte) string { return Size(len(data)) }
 
 // DecodeName undoes the percent-encoding of a child name, also when it was
 // applied several times, and says whether there was any. The result is escaped.

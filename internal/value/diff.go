@@ -34,7 +34,8 @@ type Change struct {
 // Same reports whether two values are equal. A null value is not an empty one.
 func Same(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
 
-const compressedDifferently = "same content, compressed differently"
+// briefWidth is the room for a value that a diff shows on one line.
+const briefWidth = 75
 
 // Diff shows how two values differ once decoded: by key for JSON, by line for text, protobuf and Java
 // serialization, and by byte where nothing else would show it. It returns nil only for the same value.
@@ -56,7 +57,7 @@ func Diff(old, new []byte) []Change {
 	case !bytes.Equal(before.Plain, after.Plain):
 		changes = append([]Change{{Hunk, "same content, with another HBase header"}}, diffBytes(before.Plain, after.Plain)...)
 	case before.Packing.Rest == after.Packing.Rest:
-		return []Change{{Hunk, compressedDifferently}}
+		return []Change{{Hunk, "same content, compressed differently"}}
 	}
 	return append(changes, diffRest(before.Packing, after.Packing)...)
 }
@@ -86,6 +87,24 @@ func DiffStored(old, new []byte, width int) []Change {
 	return changes
 }
 
+// DiffWhole shows a value that came or went. One line of text is quoted, as in a Diff.
+func DiffWhole(op Op, data []byte) []Change {
+	c := Decode(data).content()
+	switch {
+	case len(data) == 0:
+		return nil
+	case c.kind == Binary:
+		return []Change{{op, Brief(data, briefWidth)}}
+	case c.kind == Text && !isMultiLine(c.data):
+		return []Change{{op, quote(string(c.data))}}
+	}
+	var changes []Change
+	for line := range strings.Lines(Describe(data).Text) {
+		changes = append(changes, Change{op, Escape(strings.TrimSuffix(line, "\n"))})
+	}
+	return changes
+}
+
 // IsSmallChange reports whether a Brief of each value, side by side, says as much as their Diff.
 func IsSmallChange(old, new []byte) bool {
 	const numberBytes = 8
@@ -101,13 +120,14 @@ func IsSmallChange(old, new []byte) bool {
 }
 
 func diffContent(from, to content) []Change {
-	const briefWidth, briefBytes = 75, 16
+	const briefBytes = 16
 	_, fromNumber := from.number()
 	_, toNumber := to.number()
 	switch {
 	case fromNumber && toNumber:
 	case from.isText() && to.isText():
-		if changes := diffText(from.data, to.data, false); changes != nil {
+		bothJSON := from.kind == JSON && to.kind == JSON // brief would hide a change of spacing
+		if changes := diffText(from.data, to.data, bothJSON); changes != nil {
 			return changes
 		}
 	case from.kind == Binary && to.kind == Binary && max(len(from.data), len(to.data)) > briefBytes:
@@ -167,8 +187,8 @@ func showsDifference(changes []Change) bool {
 	return !slices.Equal(old, new)
 }
 
-// diffText compares two values that differ. It returns nil if they are binary, or if they are short and not packed.
-func diffText(old, new []byte, packed bool) []Change {
+// diffText compares two values that differ. It returns nil if they are binary, or short without evenIfShort.
+func diffText(old, new []byte, evenIfShort bool) []Change {
 	if !IsText(old) || !IsText(new) {
 		return nil
 	}
@@ -188,7 +208,7 @@ func diffText(old, new []byte, packed bool) []Change {
 	if isMultiLine(old) || isMultiLine(new) {
 		return diffLines(string(old), string(new))
 	}
-	if !packed && (len(old) == 0 || len(new) == 0 || isShort(old) && isShort(new)) {
+	if !evenIfShort && (len(old) == 0 || len(new) == 0 || isShort(old) && isShort(new)) {
 		return nil
 	}
 	before, after := excerpts(old, new, quote)

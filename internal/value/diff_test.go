@@ -29,6 +29,8 @@ func TestDiff(t *testing.T) {
 		{hbaseMaster, strings.Replace(hbaseMaster, "master", "backup", 1), `@@ -1,5 +1,5 @@| 1 {|-  1: "master"|+  1: "backup"|   2: 16000| }| 2: 0`},
 		{`{"a":1}`, pack(Gzip, `{"a":2}`), "-a: 1|+a: 2|compression: none → gzip"},
 		{`{"db":{"pool":10,"x":1},"a.b":1}`, `{"n":[],"db":{"x":1, "pool":20}}`, `-db.pool: 10|+db.pool: 20|-"a.b": 1|+n: []`},
+		{`{"a":1}`, `{"a": 1}`, `-"{"a":1}"|+"{"a": 1}"`},
+		{"on", `{"a":1}`, `-"on"|+{"a":1}`},
 		{`{"h":["a","b"]}`, `{"h":["z","a","b"]}`, `+h[0]: "z"`},
 		{`[{"id":9007199254740992}]`, `[{"id":9007199254740993}]`, `-[0].id: 9007199254740992|+[0].id: 9007199254740993`},
 		{`{"a":1,"a":2}`, `{"a":0,"a":2}`, `-{"a":1,"a":2}|+{"a":0,"a":2}`},
@@ -40,6 +42,20 @@ func TestDiff(t *testing.T) {
 	} {
 		if got := render(Diff([]byte(c.old), []byte(c.new))); got != c.want {
 			t.Errorf("Diff(%q, %q) = %s, want %s", c.old, c.new, got, c.want)
+		}
+	}
+}
+
+func TestAWholeValueIsSpeltAsInADiff(t *testing.T) {
+	for data, want := range map[string]string{
+		"":        "",
+		"on\n":    `+"on\n"`,
+		"a\nb\t":  `+a|+b\t`,
+		`{"a":1}`: `+{|+  "a": 1|+}`,
+		"\xff":    "+(binary, 1 B) ff",
+	} {
+		if got := render(DiffWhole(Added, []byte(data))); got != want {
+			t.Errorf("%q: got %s, want %s", data, got, want)
 		}
 	}
 }

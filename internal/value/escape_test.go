@@ -40,17 +40,26 @@ func TestBrief(t *testing.T) {
 		t.Errorf("null gave %s", got)
 	}
 	for data, want := range map[string]string{
-		"":                         "(empty)",
-		"null":                     `"null"`,
-		`{"a":1}`:                  `"{"a":1}"`,
-		"a\n\\n":                   `"a\n\\n"`,
-		strings.Repeat("日", 100):   `"日日日日日日日日日"… (300 B)`,
-		"\x00\x00\x00\x01":         "(binary, 4 B) 00 00 00 01 = 1",
-		strings.Repeat("\xff", 99): "(binary, 99 B) ff ff ff ff ff…",
+		"":                                    "(empty)",
+		"null":                                `"null"`,
+		`{"a":1}`:                             `{"a":1}`,
+		"{\n  \"a\": \"\\\"\"\n}\n":           `{"a":"\""}`,
+		"[" + strings.Repeat("1,", 20) + "1]": `[1,1,1,1,1,1,1,1,1,1,1… (43 B)`,
+		`{"a":`:                               `"{"a":"`,
+		"a\n\\n":                              `"a\n\\n"`,
+		strings.Repeat("日", 100):              `"日日日日日日日日日"… (300 B)`,
+		"\x00\x00\x00\x01":                    "(binary, 4 B) 00 00 00 01 = 1",
+		strings.Repeat("\xff", 99):            "(binary, 99 B) ff ff ff ff ff…",
 	} {
 		if got := Brief([]byte(data), 30); got != want {
 			t.Errorf("Brief(%q) = %s, want %s", data, got, want)
 		}
+	}
+}
+
+func TestAPipeGetsBriefJSONAsItIsStored(t *testing.T) {
+	if got := BriefStored([]byte(`{"a": 1}`), 30); got != `"{"a": 1}"` {
+		t.Errorf("got %s", got)
 	}
 }
 
