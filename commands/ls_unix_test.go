@@ -113,3 +113,19 @@ func TestOnlyATerminalIsToldTheNearestPaths(t *testing.T) {
 	p.Enter("set /flags x")
 	p.WaitFor("Did you mean /app/flags?")
 }
+
+func TestATreeOfLockNodesFitsTheTerminal(t *testing.T) {
+	t.Parallel()
+	const contender = "_c_0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0-lock-000000000"
+	p := shelltest.New(t).Prompt()
+	p.Enter("mkdir /locks/orders")
+	p.Enter("create -e /locks/orders/" + contender + "0 192.0.2.1")
+	p.Enter("create -e /locks/orders/" + contender + "1")
+	p.Enter("create /locks/語語語語語語 " + strings.Repeat("x", 61))
+	p.Enter("tree -v /locks")
+	p.WaitFor("├── orders\n" +
+		"│   ├── " + contender + "0\n" +
+		`│   │     (ephemeral) = "192.0.2.1"` + "\n" +
+		"│   └── " + contender + "1 (ephemeral)\n" +
+		`└── 語語語語語語 = "` + strings.Repeat("x", 51) + `"… (61 B)` + "\n")
+}

@@ -69,6 +69,7 @@ func runTree(ctx context.Context, call *command.Call) error {
 				indents = indents[:node.Depth-1]
 				branch.lines = strings.Join(indents, "") + connector
 				indents = append(indents, indent)
+				branch.linesBelow = strings.Join(indents, "")
 			}
 			return w.emit(branch, len(branch.lines)+len(node.Path)+len(node.Data))
 		})
@@ -99,33 +100,58 @@ type treeBranch struct {
 	nodeKind
 	*encodedValue
 
-	lines string
-	cut   bool
+	// lines lead to the name, and linesBelow to a second row.
+	lines, linesBelow string
+	cut               bool
 }
 
+// Render never cuts a name, since it may be copied. On a terminal, what does not fit after it gets a second row.
 func (b treeBranch) Render(page *output.Page) {
-	name, remark := b.Path, ""
+	const separator, leastRoom = " = ", 20
+	name := b.Path
 	if b.Depth > 0 {
 		name = zpath.Base(b.Path)
 	}
+	remark := b.remark()
 	if decoded, encoded := value.DecodeName(name); encoded && page.Terminal {
-		remark = " (decoded: " + decoded + ")"
+		remark = " (decoded: " + decoded + ")" + remark
 	}
+	hasValue := b.encodedValue != nil && len(b.raw) > 0
+	if hasValue {
+		remark += separator
+	}
+	row := b.lines + name
+	brief := func() string {
+		if !hasValue {
+			return ""
+		}
+		return page.Brief(b.raw, max(page.Width-output.CellWidth(row+remark), leastRoom))
+	}
+
+	page.Put(output.Faint, b.lines).Put(output.Normal, name)
+	shown := brief()
+	if page.Terminal && remark != "" && output.CellWidth(row+remark+shown) > page.Width {
+		page.End()
+		row = b.linesBelow + " "
+		if b.Children > 0 && !b.cut {
+			row = b.linesBelow + "│"
+		}
+		page.Put(output.Faint, row)
+		shown = brief()
+	}
+	page.Put(output.Faint, remark).Put(output.Accent, shown).End()
+}
+
+func (b treeBranch) remark() string {
 	switch {
 	case b.Unreadable:
-		remark += " (unreadable)"
+		return " (unreadable)"
 	case b.Kind != "":
-		remark += " (" + b.nodeKind.String() + ")"
+		return " (" + b.nodeKind.String() + ")"
 	case b.Ephemeral:
-		remark += " (ephemeral)"
+		return " (ephemeral)"
 	case b.cut && b.Children > 0:
-		remark += " (" + output.Count(b.Children, "child", "children") + ")"
+		return " (" + output.Count(b.Children, "child", "children") + ")"
 	}
-	page.Put(output.Faint, b.lines).Put(output.Normal, name).Put(output.Faint, remark)
-	if b.encodedValue != nil && len(b.raw) > 0 {
-		const separator, indent, leastRoom = " = ", 4, 20
-		room := page.Width - indent*b.Depth - len(name+remark+separator)
-		page.Put(output.Faint, separator).Put(output.Accent, page.Brief(b.raw, max(room, leastRoom)))
-	}
-	page.End()
+	return ""
 }
