@@ -80,7 +80,7 @@ func (l Line) Excerpts(width int) (excerpts []Excerpt, more int) {
 		}
 		last := len(excerpts) - 1
 		switch {
-		case last >= 0 && match[1] <= excerpts[last].End && around.Path == excerpts[last].Key:
+		case last >= 0 && match[1] <= excerpts[last].End && around.Path() == excerpts[last].Key:
 		case len(excerpts) == maxExcerpts, l.HasKeys() && i >= len(l.keys):
 			more++
 		default:
@@ -95,12 +95,12 @@ func (l Line) excerpt(match []int, around value.Entry, width int) Excerpt {
 	// A value may span lines, and a match may span values.
 	from := min(max(valueStart, 0), len(l.Text))
 	to := min(max(valueEnd, match[1]), len(l.Text))
-	room := max(width-runewidth.StringWidth(around.Path+": ……"), leastRoom)
+	room := max(width-runewidth.StringWidth(around.Path()+": ……"), leastRoom)
 	margin := max(room-(match[1]-match[0]), 0) / 2
 	start := max(min(match[0]-margin, to-room), from)
 	end := l.runeStart(min(start+room, to))
 	start = l.runeStart(start)
-	return Excerpt{Key: around.Path, Start: start, End: end, CutBefore: start > valueStart, CutAfter: end < max(valueEnd, to)}
+	return Excerpt{Key: around.Path(), Start: start, End: end, CutBefore: start > valueStart, CutAfter: end < max(valueEnd, to)}
 }
 
 func (l Line) runeStart(offset int) int {

@@ -19,24 +19,6 @@ const (
 	Java
 )
 
-// Decoded is a value with its compression undone. Everything that shows, searches or edits a value starts from it.
-type Decoded struct {
-	// Plain is the unpacked value, or the stored bytes if Err is set. It is nil for a null value.
-	Plain   []byte
-	Packing Packing
-	// Err says why a value that looks compressed could not be unpacked.
-	Err error
-}
-
-// Decode unpacks data. A value that is not compressed costs nothing.
-func Decode(data []byte) Decoded {
-	plain, packing, err := unpack(data)
-	if err != nil {
-		return Decoded{Plain: data, Err: err}
-	}
-	return Decoded{Plain: plain, Packing: packing}
-}
-
 // content is what is left of a value without its compression and HBase's header.
 type content struct {
 	kind  Kind

@@ -79,8 +79,8 @@ func TestPackRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOf(rapid.Byte()).Draw(t, "plain")
 		packing := rapid.SampledFrom([]Packing{Gzip, Zlib, SolrZlib}).Draw(t, "packing")
-		if got, found, err := unpack(packing.Pack(want)); err != nil || found != packing || !bytes.Equal(got, want) {
-			t.Fatalf("got %q, %v, %v", got, found, err)
+		if got := Decode(packing.Pack(want)); got.Err != nil || got.Packing != packing || !bytes.Equal(got.Plain, want) {
+			t.Fatalf("got %+v", got)
 		}
 	})
 }
@@ -95,8 +95,8 @@ func TestSolrFraming(t *testing.T) {
 func TestUnpackRefusesATruncatedValue(t *testing.T) {
 	text := []byte("some text")
 	for _, packed := range [][]byte{Gzip.Pack(text), Zlib.Pack(text), bytes.Repeat(Gzip.Pack(text), 2)} {
-		if plain, _, err := unpack(packed[:len(packed)-1]); err == nil {
-			t.Errorf("% x gave %q", packed, plain)
+		if got := Decode(packed[:len(packed)-1]); got.Err == nil {
+			t.Errorf("% x gave %q", packed, got.Plain)
 		}
 	}
 }
@@ -104,11 +104,11 @@ func TestUnpackRefusesATruncatedValue(t *testing.T) {
 func TestRepackingKeepsTheHeaderAndWhatFollowsTheEnd(t *testing.T) {
 	for _, header := range []string{"\x1f\x8b", "\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"} {
 		for _, rest := range []string{"", "\x00", "12345678", "\x00\x00\x00\x03\x00\x00\x00\x00"} {
-			plain, packing, err := unpack(append(Packing{header: header}.Pack([]byte("old")), rest...))
-			if err != nil || string(plain) != "old" || packing.Rest != rest {
-				t.Fatalf("%q, %q: got %q, %#v, %v", header, rest, plain, packing, err)
+			old := Decode(append(Packing{header: header}.Pack([]byte("old")), rest...))
+			if old.Err != nil || string(old.Plain) != "old" || old.Packing.Rest != rest {
+				t.Fatalf("%q, %q: got %#v", header, rest, old)
 			}
-			if got := string(packing.Pack([]byte("newer"))); !strings.HasPrefix(got, header) || !strings.HasSuffix(got, rest) {
+			if got := string(old.Packing.Pack([]byte("newer"))); !strings.HasPrefix(got, header) || !strings.HasSuffix(got, rest) {
 				t.Errorf("%q, %q: got % x", header, rest, got)
 			}
 		}
@@ -125,7 +125,7 @@ func TestDiffShowsWhatFollowsTheEnd(t *testing.T) {
 
 func TestUnpackStopsAtTheLimit(t *testing.T) {
 	bomb := bytes.Repeat(Gzip.Pack(make([]byte, 1<<20)), MaxUnpacked>>20+1)
-	if _, _, err := unpack(bomb); !errors.Is(err, ErrTooLarge) {
+	if err := Decode(bomb).Err; !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

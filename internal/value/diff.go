@@ -153,7 +153,7 @@ func diffRest(old, new Packing) []Change {
 // diffBytes shows the row of bytes in which two values first differ.
 func diffBytes(old, new []byte) []Change {
 	const perRow = 16
-	first, last := commonEnds(old, new, func(a, b byte) bool { return a == b })
+	first, last := commonEnds(old, new, sameByte)
 	start := first - first%perRow
 	row := func(data []byte) string {
 		if len(data) == start {
@@ -249,7 +249,7 @@ func diffLines(old, new string) []Change {
 // excerpts cuts two texts down to where they first and last differ, and spells each piece.
 func excerpts(old, new []byte, spell func(string) string) (before, after string) {
 	const margin = 24
-	head, tail := commonEnds(old, new, func(a, b byte) bool { return a == b })
+	head, tail := commonEnds(old, new, sameByte)
 	excerpt := func(text []byte) string {
 		if len(text) <= 4*margin {
 			return spell(string(text))
@@ -292,3 +292,5 @@ func commonEnds[T any](a, b []T, equal func(T, T) bool) (head, tail int) {
 	}
 	return head, tail
 }
+
+func sameByte(a, b byte) bool { return a == b }

@@ -12,7 +12,7 @@ func TestEntriesAt(t *testing.T) {
 		`1`: `a.b[0] 1`, `x,`: `a.b[1]."c.d" "x,]"`, `"e"`: `a.e {"f":7}`, `{"f`: `a.e {"f":7}`, `7`: `a.e.f 7`, `rue`: `g true`, `{"a`: " " + document,
 	} {
 		entry := EntriesAt([]byte(document), []int{strings.Index(document, at)})[0]
-		if got := entry.Path + " " + document[entry.Start:entry.End]; got != want {
+		if got := entry.Path() + " " + document[entry.Start:entry.End]; got != want {
 			t.Errorf("at %s: got %s, want %s", at, got, want)
 		}
 	}

@@ -48,6 +48,8 @@ type KeyError struct {
 	// document is set if it lacks the key.
 	document []byte
 	key      string
+	// object is set if only the key's last name is missing, and could be added there.
+	object *Entry
 }
 
 func (e *KeyError) Error() string { return e.message }
@@ -66,8 +68,9 @@ func (e *KeyError) Nearest() []string {
 	wanted := []byte(strings.ToLower(e.key))
 	var best []candidate
 	for entry := range walk(e.document) {
-		head, tail := commonEnds([]byte(strings.ToLower(entry.Path)), wanted, func(a, b byte) bool { return a == b })
-		best = append(best, candidate{entry.Path, head + tail})
+		path := entry.Path()
+		head, tail := commonEnds([]byte(strings.ToLower(path)), wanted, sameByte)
+		best = append(best, candidate{path, head + tail})
 		slices.SortStableFunc(best, func(a, b candidate) int {
 			return cmp.Or(cmp.Compare(b.likeness, a.likeness), cmp.Compare(len(a.path), len(b.path)))
 		})
@@ -204,11 +207,11 @@ func (k Key) Get(data []byte) (Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := k.find(document)
-	if err != nil {
-		return nil, err
+	entry, problem := k.find(document)
+	if problem != nil {
+		return nil, problem
 	}
-	return document[found.entry.Start:found.entry.End], nil
+	return entry.value, nil
 }
 
 func unpackJSON(data []byte) ([]byte, Packing, error) {
@@ -241,102 +244,73 @@ func (d Decoded) whyNotJSON() string {
 	return "it is not a JSON object or array"
 }
 
-// place is where a key is, or would be added.
-type place struct {
-	entry, parent Entry
-	// siblings are the entries of parent, with entry among them if it exists.
-	siblings []Entry
-	// canAdd means that only the last name is missing, from an object.
-	canAdd bool
-}
-
 // find follows the key's steps. Failing that it takes the one entry that is printed as the key
 // was typed, but for quotes: a shell removes those from a pasted labels."app.kind".
-func (k Key) find(document []byte) (place, error) {
-	found, missing := k.follow(document)
-	if missing == nil {
-		return found, nil
-	}
-	if missing.Reason != NoKey {
-		return place{}, missing
+func (k Key) find(document []byte) (Entry, *KeyError) {
+	found, problem := k.follow(document)
+	if problem == nil || problem.Reason != NoKey {
+		return found, problem
 	}
 	var alike []Entry
 	for entry := range walk(document) {
-		if entry.Path == k.text || strings.ReplaceAll(entry.Path, `"`, "") == k.text {
+		if path := entry.Path(); path == k.text || strings.ReplaceAll(path, `"`, "") == k.text {
 			alike = append(alike, entry)
 		}
 		if len(alike) > 1 {
-			return place{}, keyErrorf(RepeatedKey, "%s could mean more than one key; give it in full, with its quotes", k.text)
+			return Entry{}, keyErrorf(RepeatedKey, "%s could mean more than one key; give it in full, with its quotes", k.text)
 		}
 	}
 	if len(alike) == 1 {
-		return placeOf(document, alike[0]), nil
+		return alike[0], nil
 	}
-	missing.document, missing.key = document, k.text
-	return found, missing
+	problem.document, problem.key = document, k.text
+	return Entry{}, problem
 }
 
-func placeOf(document []byte, entry Entry) place {
-	found := place{entry: entry, parent: wholeDocument(document)}
-	// The byte before a key belongs to the container around it.
-	if parent := EntriesAt(document, []int{entry.keyStart - 1})[0]; parent.Path != "" {
-		found.parent = parent
-	}
-	found.siblings = children(document, found.parent)
-	return found
-}
-
-func wholeDocument(document []byte) Entry {
-	start, end := trimmed(document, 0, len(document))
-	return Entry{Start: start, End: end}
-}
-
-func (k Key) follow(document []byte) (place, *KeyError) {
+func (k Key) follow(document []byte) (Entry, *KeyError) {
 	if len(k.steps) == 0 {
-		return place{}, keyErrorf(NoKey, "no key %s", k.text)
+		return Entry{}, keyErrorf(NoKey, "no key %s", k.text)
 	}
-	at := place{entry: wholeDocument(document)}
+	entry := wholeDocument(document)
 	above := "the value"
 	for i, step := range k.steps {
-		opening := document[at.entry.Start]
+		parent := entry
 		switch {
-		case step.isIndex && opening != '[':
-			return place{}, keyErrorf(NoKey, "no key %s: %s is not an array", k.text, above)
-		case !step.isIndex && opening != '{':
-			return place{}, keyErrorf(NoKey, "no key %s: %s is not an object", k.text, above)
+		case step.isIndex && parent.value[0] != '[':
+			return Entry{}, keyErrorf(NoKey, "no key %s: %s is not an array", k.text, above)
+		case !step.isIndex && parent.value[0] != '{':
+			return Entry{}, keyErrorf(NoKey, "no key %s: %s is not an object", k.text, above)
 		}
-		at = place{parent: at.entry, siblings: children(document, at.entry)}
-		matches := step.among(document, at.siblings)
+		var length, matches int
+		for child := range parent.children() {
+			length++
+			if step.leadsTo(child) {
+				entry = child
+				matches++
+			}
+		}
 		switch {
-		case len(matches) == 1:
-			at.entry = matches[0]
-		case len(matches) > 1:
-			return place{}, keyErrorf(RepeatedKey, "the key %s appears %d times, and programs differ in which one they read", step.path, len(matches))
-		case step.isIndex:
-			return place{}, keyErrorf(NoKey, "%s is past the end: %s has length %d", step.path, above, len(at.siblings))
-		default:
-			at.canAdd = i == len(k.steps)-1
-			return at, keyErrorf(NoKey, "no key %s", step.path)
+		case matches > 1:
+			return Entry{}, keyErrorf(RepeatedKey, "the key %s appears %d times, and programs differ in which one they read", step.path, matches)
+		case matches == 0 && step.isIndex:
+			return Entry{}, keyErrorf(NoKey, "%s is past the end: %s has length %d", step.path, above, length)
+		case matches == 0:
+			missing := keyErrorf(NoKey, "no key %s", step.path)
+			if i == len(k.steps)-1 {
+				missing.object = &parent
+			}
+			return Entry{}, missing
 		}
 		above = step.path
 	}
-	return at, nil
+	return entry, nil
 }
 
-func (s step) among(document []byte, entries []Entry) []Entry {
+func (s step) leadsTo(child Entry) bool {
 	if s.isIndex {
-		if s.index >= len(entries) {
-			return nil
-		}
-		return entries[s.index : s.index+1]
+		return child.number == s.index+1
 	}
-	var matches []Entry
-	for _, entry := range entries {
-		if string(Field(document[entry.keyStart:entry.keyEnd]).Text()) == s.name {
-			matches = append(matches, entry)
-		}
-	}
-	return matches
+	return string(child.key.Text()) == s.name
 }
 
 // KeyChoice is a key that completes a half-typed one.
@@ -357,15 +331,16 @@ func CompleteKey(data []byte, typed string) []KeyChoice {
 	var choices []KeyChoice
 	for entry := range walk(document) {
 		parentIsTyped := entry.parentPath == "" || len(entry.parentPath) < len(typed)
-		if !parentIsTyped || !strings.HasPrefix(entry.Path, typed) {
+		if !parentIsTyped || !strings.HasPrefix(entry.Path(), typed) {
 			continue
 		}
-		choice := KeyChoice{Key: entry.Path, Value: document[entry.Start:entry.End]}
-		if first := choice.Value[0]; (first == '{' || first == '[') && len(children(document, entry)) > 0 {
+		choice := KeyChoice{Key: entry.Path(), Value: entry.value}
+		for child := range entry.children() {
 			choice.Opens = "."
-			if first == '[' {
+			if child.key == nil {
 				choice.Opens = "["
 			}
+			break
 		}
 		choices = append(choices, choice)
 	}

@@ -257,26 +257,26 @@ func TestEveryPrintedPathCanBePasted(t *testing.T) {
 		document := []byte(oddJSON(t, 0))
 		printed := map[string]int{}
 		for entry := range walk(document) {
-			printed[entry.Path]++
+			printed[entry.Path()]++
 		}
 		for entry := range walk(document) {
-			key := mustKey(t, entry.Path)
+			key := mustKey(t, entry.Path())
 			field, err := key.Get(document)
-			if printed[entry.Path] > 1 { // two long paths with the same end
+			if printed[entry.Path()] > 1 { // two long paths with the same end
 				if !strings.HasPrefix(outcome(field, err), RepeatedKey) {
-					t.Fatalf("%s is ambiguous, and gave %s", entry.Path, outcome(field, err))
+					t.Fatalf("%s is ambiguous, and gave %s", entry.Path(), outcome(field, err))
 				}
 				continue
 			}
-			if !bytes.Equal(field, document[entry.Start:entry.End]) || Escape(entry.Path) != entry.Path {
-				t.Fatalf("%s of %s gave %s", entry.Path, document, outcome(field, err))
+			if !bytes.Equal(field, document[entry.Start:entry.End]) || Escape(entry.Path()) != entry.Path() {
+				t.Fatalf("%s of %s gave %s", entry.Path(), document, outcome(field, err))
 			}
 			changed, _ := key.Set(document, []byte("77"))
-			if diff := Diff(document, changed); !strings.HasPrefix(diff[0].Text, entry.Path+": ") {
-				t.Fatalf("the diff of %s is %s", entry.Path, render(diff))
+			if diff := Diff(document, changed); !strings.HasPrefix(diff[0].Text, entry.Path()+": ") {
+				t.Fatalf("the diff of %s is %s", entry.Path(), render(diff))
 			}
 			if without, err := key.Delete(document); err != nil || !json.Valid(without) {
-				t.Fatalf("%s without %s is %s", document, entry.Path, outcome(without, err))
+				t.Fatalf("%s without %s is %s", document, entry.Path(), outcome(without, err))
 			}
 		}
 	})

@@ -14,22 +14,22 @@ func (k Key) Set(data, text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	at, err := k.find(document)
-	if err != nil && !at.canAdd {
-		return nil, err
+	entry, missing := k.find(document)
+	if missing != nil && missing.object == nil {
+		return nil, missing
 	}
 	if !utf8.Valid(text) {
 		return nil, keyErrorf(BadValue, "the new value of %s is not UTF-8 text", k.text)
 	}
 	spelled := bytes.Trim(text, jsonSpace)
-	if at.canAdd {
+	if missing != nil {
 		if !json.Valid(text) {
 			spelled = jsonString(string(text))
 		}
-		return repack(at.add(document, k.steps[len(k.steps)-1].name, spelled), packing)
+		return repack(addMember(document, *missing.object, k.steps[len(k.steps)-1].name, spelled), packing)
 	}
 
-	old := Field(document[at.entry.Start:at.entry.End])
+	old := entry.value
 	switch {
 	case old.IsString() && bytes.Equal(old.Text(), text), !old.IsString() && bytes.Equal(old, spelled):
 		return data, nil
@@ -40,7 +40,7 @@ func (k Key) Set(data, text []byte) ([]byte, error) {
 	case !json.Valid(text):
 		return nil, keyErrorf(BadValue, `%s holds %s, so its new value must be JSON, such as 20, true or '"text"'`, k.text, old.typeName())
 	}
-	return repack(slices.Concat(document[:at.entry.Start], spelled, document[at.entry.End:]), packing)
+	return repack(slices.Concat(document[:entry.Start], spelled, document[entry.End:]), packing)
 }
 
 // Delete returns a stored value without the key and its comma, and compressed as before.
@@ -49,33 +49,33 @@ func (k Key) Delete(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	at, err := k.find(document)
-	if err != nil {
-		return nil, err
+	entry, problem := k.find(document)
+	if problem != nil {
+		return nil, problem
 	}
-	i := slices.IndexFunc(at.siblings, func(sibling Entry) bool { return sibling.Start == at.entry.Start })
-	var start, end int
-	switch {
-	case i > 0:
-		start, end = at.siblings[i-1].End, at.entry.End
-	case len(at.siblings) > 1:
-		start, end = at.entry.keyStart, at.siblings[1].keyStart
-	default:
-		start, end = at.parent.Start+1, at.parent.End-1
+	before := bytes.TrimRight(document[:entry.keyStart], jsonSpace)
+	after := bytes.TrimLeft(document[entry.End:], jsonSpace)
+	if previous, isLater := bytes.CutSuffix(before, []byte(",")); isLater {
+		before, after = bytes.TrimRight(previous, jsonSpace), document[entry.End:]
+	} else if after[0] == ',' {
+		before, after = document[:entry.keyStart], bytes.TrimLeft(after[1:], jsonSpace)
 	}
-	return repack(slices.Concat(document[:start], document[end:]), packing)
+	return repack(slices.Concat(before, after), packing)
 }
 
-// add appends a member to the object, spaced as the last one is.
-func (p place) add(document []byte, name string, spelled []byte) []byte {
-	if len(p.siblings) == 0 {
-		inside := p.parent.Start + 1
+// addMember appends a member to an object, spaced as the last one is.
+func addMember(document []byte, object Entry, name string, spelled []byte) []byte {
+	var last Entry
+	for member := range object.children() {
+		last = member
+	}
+	if last.number == 0 {
+		inside := object.Start + 1
 		return slices.Concat(document[:inside], jsonString(name), []byte(":"), spelled, document[inside:])
 	}
-	last := p.siblings[len(p.siblings)-1]
-	colon := document[last.keyEnd:last.Start]
+	colon := document[last.keyStart+len(last.key) : last.Start]
 	lead := document[len(bytes.TrimRight(document[:last.keyStart], jsonSpace)):last.keyStart]
-	if len(p.siblings) == 1 && len(lead) == 0 && bytes.HasSuffix(colon, []byte(" ")) {
+	if last.number == 1 && len(lead) == 0 && bytes.HasSuffix(colon, []byte(" ")) {
 		lead = []byte(" ")
 	}
 	return slices.Concat(document[:last.End], []byte(","), lead, jsonString(name), colon, spelled, document[last.End:])

@@ -66,25 +66,33 @@ func (p Packing) DescribeRest() string {
 	}
 }
 
-// unpack undoes one layer of compression. Other data comes back as it is, with
-// None. Data that looks compressed but cannot be unpacked whole is an error.
-func unpack(data []byte) (plain []byte, packing Packing, err error) {
-	packing = packingOf(data)
+// Decoded is a value with its compression undone. Everything that shows, searches or edits a value starts from it.
+type Decoded struct {
+	// Plain is the unpacked value, or the stored bytes if Err is set. It is nil for a null value.
+	Plain   []byte
+	Packing Packing
+	// Err says why a value that looks compressed could not be unpacked whole.
+	Err error
+}
+
+// Decode undoes one layer of compression. A value that is not compressed costs nothing.
+func Decode(data []byte) Decoded {
+	packing := packingOf(data)
 	if packing == None {
-		return data, None, nil
+		return Decoded{Plain: data}
 	}
 	plain, rest, err := inflate(data, packing)
 	switch {
-	case err == nil && packing != Gzip && bytes.Equal(rest, solrTrailer(plain)):
+	case err != nil && bytes.HasPrefix(data, []byte("x^")) && IsText(data):
+		return Decoded{Plain: data} // the one zlib header that is also plain text
+	case err != nil:
+		return Decoded{Plain: data, Err: fmt.Errorf("cannot unpack the %s value: %w", packing, err)}
+	case packing != Gzip && bytes.Equal(rest, solrTrailer(plain)):
 		packing.solr = true
-		return plain, packing, nil
-	case err == nil:
+	default:
 		packing.Rest = string(rest)
-		return plain, packing, nil
-	case bytes.HasPrefix(data, []byte("x^")) && IsText(data):
-		return data, None, nil // the one zlib header that is also plain text
 	}
-	return nil, packing, fmt.Errorf("cannot unpack the %s value: %w", packing, err)
+	return Decoded{Plain: plain, Packing: packing}
 }
 
 func packingOf(data []byte) Packing {

@@ -3,6 +3,8 @@ package value
 import (
 	"bytes"
 	"iter"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,16 +15,52 @@ const (
 	maxPathBytes = 200
 )
 
-// Entry is a member of an object or an element of an array, at any depth of a document.
+// Entry is a document, a member of an object or an element of an array.
 type Entry struct {
-	// Path is spelt as a Key, and is safe to show.
-	Path string
-	// Start and End are the offsets of the value.
+	// Start and End are the offsets of the value in the document.
 	Start, End int
 
-	// keyStart and keyEnd are the offsets of the key with its quotes. In an array both equal Start.
-	keyStart, keyEnd int
-	parentPath       string
+	value Field
+	// key has its quotes. In an array it is nil, and keyStart equals Start.
+	key      Field
+	keyStart int
+	// number counts the entries of a container from 1. It is 0 for the document.
+	number     int
+	parentPath string
+}
+
+// wholeDocument returns the entry of valid JSON.
+func wholeDocument(document []byte) Entry {
+	value := bytes.Trim(document, jsonSpace)
+	start := skipSpace(document, 0)
+	return Entry{Start: start, End: start + len(value), value: value}
+}
+
+// Path is spelt as a Key, and is safe to show. The document's is empty.
+func (e Entry) Path() string {
+	switch {
+	case e.number == 0:
+		return e.parentPath
+	case e.key == nil:
+		return shorten(e.parentPath + "[" + strconv.Itoa(e.number-1) + "]")
+	}
+	// A key keeps its quotes where it could be misread without.
+	key := EscapeJSON(string(e.key))
+	bare := key[1 : len(key)-1]
+	if bare != "" && !strings.ContainsAny(bare, `.[]: \`) && !strings.HasPrefix(bare, ellipsis) {
+		key = bare
+	}
+	if e.parentPath == "" {
+		return shorten(key)
+	}
+	return shorten(e.parentPath + "." + key)
+}
+
+func shorten(path string) string {
+	if len(path) <= maxPathBytes {
+		return path
+	}
+	return ellipsis + strings.ToValidUTF8(path[len(path)-maxPathBytes:], "")
 }
 
 // punctuation yields the offset and depth of each bracket, comma and colon
@@ -64,86 +102,48 @@ func closingQuote[T string | []byte](text T, opening int) int {
 	return len(text)
 }
 
-// entryBetween returns the entry, without its path, between two separators. colon is 0 in an array.
-// It reports false for the inside of an empty container.
-func entryBetween(document []byte, opening, colon, closing int) (Entry, bool) {
-	var entry Entry
-	entry.Start, entry.End = trimmed(document, max(opening, colon)+1, closing)
-	entry.keyStart, entry.keyEnd = entry.Start, entry.Start
-	if colon > 0 {
-		entry.keyStart, entry.keyEnd = trimmed(document, opening+1, colon)
-	}
-	return entry, entry.Start < entry.End
+// skipSpace returns the offset of the next byte that is no spacing.
+func skipSpace(text []byte, offset int) int {
+	return len(text) - len(bytes.TrimLeft(text[offset:], jsonSpace))
 }
 
-// trimmed narrows a part of a document to leave out the spacing at its ends.
-func trimmed(document []byte, start, end int) (int, int) {
-	start = end - len(bytes.TrimLeft(document[start:end], jsonSpace))
-	return start, start + len(bytes.TrimRight(document[start:end], jsonSpace))
-}
+// children yields the entries directly inside an object or array.
+func (e Entry) children() iter.Seq[Entry] { return e.inside(1) }
 
-// children returns the entries, without their paths, directly inside an object or array of a valid document.
-func children(document []byte, container Entry) []Entry {
-	var entries []Entry
-	opening, colon := container.Start, 0
-	for i, depth := range punctuation(document[container.Start:container.End]) {
-		offset := container.Start + i
-		switch {
-		case i == 0, depth > 1:
-		case document[offset] == ':':
-			colon = offset
-		default:
-			if entry, found := entryBetween(document, opening, colon, offset); found {
-				entries = append(entries, entry)
-			}
-			opening, colon = offset, 0
-		}
-	}
-	return entries
-}
+// walk yields every entry inside a valid document.
+func walk(document []byte) iter.Seq[Entry] { return wholeDocument(document).inside(math.MaxInt) }
 
-// level is a container that a walk is inside of, with the entry that it has reached there.
-type level struct {
-	path           string
-	index          int
-	opening, colon int
-}
-
-func (l level) entryPath(document []byte) string {
-	if l.colon == 0 {
-		return indexPath(l.path, l.index)
-	}
-	return keyPath(l.path, bytes.Trim(document[l.opening+1:l.colon], jsonSpace))
-}
-
-// walk yields every entry of a valid document in one pass, each after those inside it.
-func walk(document []byte) iter.Seq[Entry] {
+// inside yields the entries down to so many levels in one pass, each after those inside it.
+func (e Entry) inside(levels int) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		var levels []level
-		for offset, depth := range punctuation(document) {
-			if depth > len(levels) {
-				inner := level{opening: offset}
-				if depth > 1 {
-					inner.path = levels[depth-2].entryPath(document)
-				}
-				levels = append(levels, inner)
+		open := []Entry{e} // the entries that have begun and not ended
+		for offset, depth := range punctuation(e.value) {
+			if depth > levels {
 				continue
 			}
-			current := &levels[depth-1]
-			if document[offset] == ':' {
-				current.colon = offset
+			entry := &open[len(open)-1]
+			before := bytes.TrimRight(e.value[:offset], jsonSpace)
+			next := e.Start + skipSpace(e.value, offset+1)
+			switch e.value[offset] {
+			case '{', '[':
+				open = append(open, Entry{Start: next, keyStart: next, number: 1, parentPath: entry.Path()})
+				continue
+			case ':':
+				entry.key = before[entry.keyStart-e.Start:]
+				entry.Start = next
 				continue
 			}
-			if entry, found := entryBetween(document, current.opening, current.colon, offset); found {
-				entry.Path, entry.parentPath = current.entryPath(document), current.path
-				if !yield(entry) {
+			entry.End = e.Start + len(before)
+			if entry.Start < entry.End { // a container may be empty
+				entry.value = before[entry.Start-e.Start:]
+				if !yield(*entry) {
 					return
 				}
 			}
-			if document[offset] == ',' {
-				*current = level{path: current.path, index: current.index + 1, opening: offset}
+			if e.value[offset] == ',' {
+				*entry = Entry{Start: next, keyStart: next, number: entry.number + 1, parentPath: entry.parentPath}
 			} else {
-				levels = levels[:depth-1]
+				open = open[:len(open)-1]
 			}
 		}
 	}
@@ -152,7 +152,7 @@ func walk(document []byte) iter.Seq[Entry] {
 // EntriesAt returns, for each of some rising offsets in a valid document, the innermost entry that has
 // it in its key or its value. Outside every entry that is the document itself, whose path is empty.
 func EntriesAt(document []byte, offsets []int) []Entry {
-	entries := make([]Entry, len(offsets))
+	entries := slices.Repeat([]Entry{{End: len(document)}}, len(offsets))
 	var passed []int // indexes of the offsets that the walk has passed without finding their entry
 	next := 0
 	for entry := range walk(document) {
@@ -167,32 +167,5 @@ func EntriesAt(document []byte, offsets []int) []Entry {
 			break
 		}
 	}
-	for i := range entries {
-		if entries[i].Path == "" {
-			entries[i].End = len(document)
-		}
-	}
 	return entries
-}
-
-// keyPath extends path by a key, which keeps its quotes where it could be misread without.
-func keyPath(path string, quoted []byte) string {
-	key := EscapeJSON(string(quoted))
-	bare := key[1 : len(key)-1]
-	if bare != "" && !strings.ContainsAny(bare, `.[]: \`) && !strings.HasPrefix(bare, ellipsis) {
-		key = bare
-	}
-	if path != "" {
-		path += "."
-	}
-	return shorten(path + key)
-}
-
-func indexPath(path string, index int) string { return shorten(path + "[" + strconv.Itoa(index) + "]") }
-
-func shorten(path string) string {
-	if len(path) <= maxPathBytes {
-		return path
-	}
-	return ellipsis + strings.ToValidUTF8(path[len(path)-maxPathBytes:], "")
 }
