@@ -118,21 +118,12 @@ func (x Exclusion) Misanchored() (glob Glob, nearMiss string, found bool) {
 func (x Exclusion) NamesRoot(root string) (Glob, bool) {
 	for _, glob := range x.Globs {
 		isItsName := glob.anchor == anyDepth && glob.text == zpath.Base(root)
-		isItsPath := glob.anchor == wholePath && glob.awaitsMatch() && glob.coversPath(root)
+		isItsPath := glob.anchor == wholePath && glob.awaitsMatch() && zpath.Pattern{glob.parts}.Covers(root)
 		if isItsName || isItsPath {
 			return glob, true
 		}
 	}
 	return Glob{}, false
-}
-
-func (g Glob) coversPath(path string) bool {
-	for ; path != zpath.Root; path = zpath.Parent(path) {
-		if (zpath.Pattern{g.parts}).Matches(path) {
-			return true
-		}
-	}
-	return false
 }
 
 var errAllMatched = errors.New("every glob has matched")

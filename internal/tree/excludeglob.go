@@ -135,25 +135,17 @@ func GlobsBelow(globs []Glob, root, branch string) (below []Glob) {
 		case belowRoot:
 			way = zpath.Names(branch[len(root):])
 		}
-		for _, rest := range glob.restsAfter(way) {
-			below = append(below, globOf(belowRoot, rest))
+		rests := zpath.Pattern{glob.parts}
+		for _, name := range way {
+			rests = rests.After(name)
+		}
+		for _, rest := range rests {
+			if len(rest) > 0 {
+				below = append(below, globOf(belowRoot, rest))
+			}
 		}
 	}
 	return below
-}
-
-// restsAfter returns the ends of the glob that are still to be matched below those names.
-func (g Glob) restsAfter(names []string) [][]string {
-	node := &globNode{}
-	node.add(g.parts)
-	for _, name := range names {
-		next := node.below([]string{name})
-		if len(next) == 0 {
-			return nil
-		}
-		node = next[0]
-	}
-	return slices.DeleteFunc(node.rests, func(rest []string) bool { return len(rest) == 0 })
 }
 
 // GlobsAbove turns the globs of work on root into those for a tree that holds root's subtree at those names.

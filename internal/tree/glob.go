@@ -3,7 +3,6 @@ package tree
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"zksh/internal/znode"
@@ -14,20 +13,9 @@ import (
 type globNode struct {
 	path string
 	// rests are the ends of the pattern that are still to be matched below it. An empty one makes it a match.
-	rests [][]string
+	rests zpath.Pattern
 	// listed means that its parent's list had it. Otherwise it may not exist.
 	listed bool
-}
-
-func (n *globNode) add(rest []string) {
-	same := func(other []string) bool { return slices.Equal(other, rest) }
-	if slices.ContainsFunc(n.rests, same) {
-		return
-	}
-	n.rests = append(n.rests, rest)
-	if len(rest) > 0 && rest[0] == zpath.AnyLevels {
-		n.add(rest[1:])
-	}
 }
 
 func (n *globNode) isMatch() bool {
@@ -38,44 +26,23 @@ func (n *globNode) needsListing() bool {
 	return slices.ContainsFunc(n.rests, func(rest []string) bool { return len(rest) > 0 && !zpath.IsPlainName(rest[0]) })
 }
 
-// below returns the children that can lead to a match. names is the node's listing, if it needed one.
-func (n *globNode) below(names []string) []*globNode {
-	children := map[string]*globNode{}
-	add := func(name string, rest []string, listed bool) {
-		if children[name] == nil {
-			children[name] = &globNode{path: zpath.Child(n.path, name)}
-		}
-		children[name].add(rest)
-		children[name].listed = children[name].listed || listed
-	}
+// spelledNames returns the children that the pattern names without a wildcard.
+func (n *globNode) spelledNames() (names []string) {
 	for _, rest := range n.rests {
-		switch {
-		case len(rest) == 0:
-		case zpath.IsPlainName(rest[0]):
-			if _, found := slices.BinarySearch(names, rest[0]); found || names == nil {
-				add(rest[0], rest[1:], found)
-			}
-		default:
-			for _, name := range names {
-				if rest[0] == zpath.AnyLevels {
-					add(name, rest, true)
-				} else if zpath.MatchName(rest[0], name) {
-					add(name, rest[1:], true)
-				}
-			}
+		if len(rest) > 0 && rest[0] == zpath.AnyLevels {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 && zpath.IsPlainName(rest[0]) && !slices.Contains(names, rest[0]) {
+			names = append(names, rest[0])
 		}
 	}
-	return slices.Collect(maps.Values(children))
+	return names
 }
 
 // Glob returns the paths that match, in the order of a walk. It goes level by level, and lists only the nodes
 // whose children a wildcard has to choose from. Problem hears of those that cannot be listed.
 func (j Job) Glob(ctx context.Context, pattern zpath.Pattern) ([]string, error) {
-	root := &globNode{path: zpath.Root, listed: true}
-	for _, parts := range pattern {
-		root.add(parts)
-	}
-	g := globber{Job: j, next: []*globNode{root}}
+	g := globber{Job: j, next: []*globNode{{path: zpath.Root, rests: pattern, listed: true}}}
 	for len(g.next) > 0 {
 		if err := g.descend(ctx); err != nil {
 			return nil, err
@@ -105,7 +72,7 @@ func (g *globber) descend(ctx context.Context) error {
 		if node.needsListing() || node.isMatch() && !node.listed {
 			toRead = append(toRead, node)
 		} else {
-			g.pass(node, nil)
+			g.pass(node, node.spelledNames(), false)
 		}
 	}
 	readAt := func(i int) znode.Read {
@@ -128,17 +95,22 @@ func (g *globber) descend(ctx context.Context) error {
 			return err
 		case err != nil && node.needsListing():
 			g.Problem(znode.WithDetail(err, "Any matches below it are left out."))
-		case node.needsListing() && found.Children == nil:
-			found.Children = []string{}
+		case node.needsListing():
+			g.pass(node, found.Children, true)
+			return nil
 		}
-		g.pass(node, found.Children)
+		g.pass(node, node.spelledNames(), false)
 		return nil
 	})
 }
 
-// pass takes a node that may exist. names is its listing, if it needed one.
-func (g *globber) pass(node *globNode, names []string) {
-	g.next = append(g.next, node.below(names)...)
+// pass takes a node that may exist, with the children to try. listed means that those exist.
+func (g *globber) pass(node *globNode, names []string, listed bool) {
+	for _, name := range names {
+		if rests := node.rests.After(name); len(rests) > 0 {
+			g.next = append(g.next, &globNode{zpath.Child(node.path, name), rests, listed})
+		}
+	}
 	if node.isMatch() {
 		g.matches = append(g.matches, node.path)
 	}

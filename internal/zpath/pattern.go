@@ -56,6 +56,7 @@ func ParsePattern(text string) (Pattern, error) {
 		if !allValid(parts) {
 			return nil, unpaired(text)
 		}
+		parts = slices.CompactFunc(parts, func(a, b string) bool { return a == AnyLevels && b == AnyLevels })
 		// A last ** is what lies below a node, without the node.
 		if len(parts) > 0 && parts[len(parts)-1] == AnyLevels {
 			parts = append(parts, "*")
@@ -156,6 +157,30 @@ func matchParts(parts []string, path string) bool {
 		}
 	}
 	return len(parts) == 0
+}
+
+// Covers reports whether the pattern matches a path, or one above it.
+func (p Pattern) Covers(path string) bool {
+	return p.Matches(path) || path != Root && p.Covers(Parent(path))
+}
+
+// After returns what is still to be matched once a name has been. An empty list of parts makes that node a match.
+func (p Pattern) After(name string) (rests Pattern) {
+	add := func(rest []string) {
+		if !slices.ContainsFunc(rests, func(other []string) bool { return slices.Equal(other, rest) }) {
+			rests = append(rests, rest)
+		}
+	}
+	for _, parts := range p {
+		for len(parts) > 0 && parts[0] == AnyLevels {
+			add(parts)
+			parts = parts[1:]
+		}
+		if len(parts) > 0 && MatchName(parts[0], name) {
+			add(parts[1:])
+		}
+	}
+	return rests
 }
 
 // MatchesBelow reports whether the pattern can match a path that lies below this one.
