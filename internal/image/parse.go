@@ -21,6 +21,7 @@ import (
 	"zksh/internal/acl"
 	"zksh/internal/session"
 	"zksh/internal/tree"
+	"zksh/internal/value"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
@@ -77,31 +78,33 @@ func (p *parser) readAll(ctx context.Context, input io.Reader, progress func(int
 	if err != nil {
 		return p.readError(1, err)
 	}
-	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, exportChunk), maxLine+len("\r\n"))
-	lines.Split(splitLinesOnce())
-	number := 0
-	for lines.Scan() {
+	limited := &io.LimitedReader{R: transform.NewReader(input, unicode.BOMOverride(transform.Nop))}
+	lines := bufio.NewReader(limited)
+	for number := 1; ; number++ {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		number++
-		if text := bytes.TrimSpace(lines.Bytes()); len(text) > 0 && lines.Err() == nil {
-			if err := p.take(text); err != nil {
+		limited.N = maxLine + int64(len("\r\n")) // a line may never end
+		text, err := lines.ReadBytes('\n')
+		switch {
+		case err != nil && err != io.EOF:
+			return p.readError(number, err)
+		case len(bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))) > maxLine:
+			return &FormatError{p.source, number, fmt.Errorf("the line is longer than the limit of %d MiB", maxLine>>20)}
+		case len(bytes.TrimSpace(text)) > 0:
+			if err := p.take(bytes.TrimSpace(text)); err != nil {
 				return &FormatError{p.source, number, err}
 			}
 			progress(len(p.image.nodes))
+		case len(text) > 0:
+		case p.image == nil:
+			return &FormatError{p.source, 1, errors.New("the input is empty")}
+		case !p.ended:
+			return &FormatError{p.source, number - 1, errors.New("the export is cut short: its trailer is missing")}
+		default:
+			return nil
 		}
 	}
-	switch err := lines.Err(); {
-	case err != nil:
-		return p.readError(number+1, err)
-	case p.image == nil:
-		return &FormatError{p.source, 1, errors.New("the input is empty")}
-	case !p.ended:
-		return &FormatError{p.source, number, errors.New("the export is cut short: its trailer is missing")}
-	}
-	return nil
 }
 
 // unpacked goes by the first bytes, since stdin has no name, and an earlier release wrote plain text under any.
@@ -122,32 +125,12 @@ func unpacked(input io.Reader) (io.Reader, error) {
 func (p *parser) readError(line int, err error) error {
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	switch {
-	case errors.Is(err, bufio.ErrTooLong):
-		return &FormatError{p.source, line, fmt.Errorf("the line is longer than the limit of %d MiB", maxLine>>20)}
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return &FormatError{p.source, line, errors.New("the gzip data is cut short")}
 	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
 		return &FormatError{p.source, line, errors.New("the gzip data is damaged")}
 	}
 	return err
-}
-
-// splitLinesOnce is bufio.ScanLines without its search from the line's start after every read,
-// which takes quadratic time over a long line.
-func splitLinesOnce() bufio.SplitFunc {
-	searched := 0
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		advance, line, err := bufio.ScanLines(data, atEOF)
-		if len(line) > maxLine {
-			return 0, nil, bufio.ErrTooLong
-		}
-		return advance, line, err
-	}
 }
 
 func (p *parser) take(text []byte) error {
@@ -169,7 +152,7 @@ func (p *parser) take(text []byte) error {
 	return p.takeNode(*l.Path, l)
 }
 
-func decodeStrictly[Line header | line](text []byte, into *Line) error {
+func decodeStrictly(text []byte, into any) error {
 	// encoding/json would put U+FFFD in the place of such bytes, and say nothing.
 	if !utf8.Valid(text) {
 		return errors.New("the line is not UTF-8")
@@ -229,7 +212,8 @@ func (p *parser) takeTrailer(census Census) error {
 	case census.Unreadable != unreadable:
 		return fmt.Errorf("the trailer counts %d unreadable nodes, but there are %d", census.Unreadable, unreadable)
 	}
-	p.image.Census, p.ended = census, true
+	p.image.Census = census
+	p.ended = true
 	return nil
 }
 
@@ -302,10 +286,9 @@ func decodeValue(raw json.RawMessage, encoding string) (data []byte, err error) 
 	case len(raw) == 0 || raw[0] != '"':
 		return nil, errors.New(`"data" must be there, as a string or null`)
 	}
-	if data = raw[1 : len(raw)-1]; bytes.IndexByte(data, '\\') >= 0 {
-		if data, err = unquote(raw); err != nil {
-			return nil, err
-		}
+	data = value.Field(raw).Text()
+	if hasHalfAPair(raw, data) {
+		return nil, errors.New(`"data" has half of a surrogate pair: write binary values as base64`)
 	}
 	if strings.EqualFold(encoding, "base64") {
 		if data, err = base64.StdEncoding.AppendDecode([]byte{}, data); err != nil {
@@ -318,17 +301,11 @@ func decodeValue(raw json.RawMessage, encoding string) (data []byte, err error) 
 	return data, nil
 }
 
-func unquote(raw []byte) ([]byte, error) {
-	var text string
-	if err := json.Unmarshal(raw, &text); err != nil {
-		return nil, err
-	}
-	// encoding/json turns half a surrogate pair into U+FFFD, and says nothing.
-	const replacement = string(utf8.RuneError)
-	if found := strings.Count(text, replacement); found > 0 && found > bytes.Count(raw, []byte(replacement))+bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`)) {
-		return nil, errors.New(`"data" has half of a surrogate pair: write binary values as base64`)
-	}
-	return []byte(text), nil
+// hasHalfAPair notices where encoding/json has turned half a surrogate pair into U+FFFD, which it does not report.
+func hasHalfAPair(raw, unquoted []byte) bool {
+	replacement := []byte(string(utf8.RuneError))
+	found := bytes.Count(unquoted, replacement)
+	return found > 0 && found > bytes.Count(raw, replacement)+bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`))
 }
 
 func (p *parser) decodeACL(raw json.RawMessage) (index int32, _ error) {

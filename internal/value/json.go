@@ -21,6 +21,15 @@ func startsLikeJSON(data []byte) bool {
 	return len(data) > 0 && (data[0] == '{' || data[0] == '[')
 }
 
+// Marshal is json.Marshal without its escapes for HTML, for data that cannot fail to encode.
+func Marshal(data any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(data)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
 // SyntaxProblem says where text stops being JSON. It is "" for valid JSON.
 func SyntaxProblem(text []byte) string {
 	malformed, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))

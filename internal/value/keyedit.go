@@ -24,7 +24,7 @@ func (k Key) Set(data, text []byte) ([]byte, error) {
 	spelled := bytes.Trim(text, jsonSpace)
 	if missing != nil {
 		if !json.Valid(text) {
-			spelled = jsonString(string(text))
+			spelled = Marshal(string(text))
 		}
 		return repack(addMember(document, *missing.object, k.steps[len(k.steps)-1].name, spelled), packing)
 	}
@@ -34,7 +34,7 @@ func (k Key) Set(data, text []byte) ([]byte, error) {
 	case old.IsString() && bytes.Equal(old.Text(), text), !old.IsString() && bytes.Equal(old, spelled):
 		return data, nil
 	case old.IsString():
-		spelled = jsonString(string(text))
+		spelled = Marshal(string(text))
 	case !json.Valid(text) && startsLikeJSON(text):
 		return nil, keyErrorf(BadValue, "%s holds %s, so its new value must be JSON: %s", k.text, old.typeName(), SyntaxProblem(text))
 	case !json.Valid(text):
@@ -71,14 +71,14 @@ func addMember(document []byte, object Entry, name string, spelled []byte) []byt
 	}
 	if last.number == 0 {
 		inside := object.Start + 1
-		return slices.Concat(document[:inside], jsonString(name), []byte(":"), spelled, document[inside:])
+		return slices.Concat(document[:inside], Marshal(name), []byte(":"), spelled, document[inside:])
 	}
 	colon := document[last.keyStart+len(last.key) : last.Start]
 	lead := document[len(bytes.TrimRight(document[:last.keyStart], jsonSpace)):last.keyStart]
 	if last.number == 1 && len(lead) == 0 && bytes.HasSuffix(colon, []byte(" ")) {
 		lead = []byte(" ")
 	}
-	return slices.Concat(document[:last.End], []byte(","), lead, jsonString(name), colon, spelled, document[last.End:])
+	return slices.Concat(document[:last.End], []byte(","), lead, Marshal(name), colon, spelled, document[last.End:])
 }
 
 func repack(document []byte, packing Packing) ([]byte, error) {
@@ -86,14 +86,6 @@ func repack(document []byte, packing Packing) ([]byte, error) {
 		return nil, keyErrorf(BadValue, "the new value could not be unpacked again: %v", ErrTooLarge)
 	}
 	return packing.Pack(document), nil
-}
-
-func jsonString(text string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 func (f Field) typeName() string {

@@ -3,6 +3,7 @@ package dir
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,20 +21,11 @@ type Dir struct {
 	index *dirIndex
 }
 
-// Error says which file of a Dir is at fault.
-type Error struct {
-	File string
-	Err  error
-}
-
-func (e *Error) Error() string { return e.File + ": " + e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }
-
 // Open opens a folder that the caller must close.
 func Open(name string) (*Dir, error) {
 	// The dot makes a named pipe an error, where opening it would wait.
 	if _, err := os.Stat(name + string(filepath.Separator) + "."); err != nil {
-		return nil, &Error{name, errors.Unwrap(err)}
+		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
 	root, err := os.OpenRoot(name)
 	if err != nil {
@@ -53,7 +45,7 @@ func (d *Dir) Close() { d.root.Close() }
 // label is a file as the user knows it.
 func (d *Dir) label(file string) string { return filepath.Join(d.root.Name(), file) }
 
-// errorAt returns nil for nil.
+// errorAt says which file is at fault. It returns nil for nil.
 func (d *Dir) errorAt(file string, err error) error {
 	if err == nil {
 		return nil
@@ -61,7 +53,7 @@ func (d *Dir) errorAt(file string, err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	return &Error{d.label(file), err}
+	return fmt.Errorf("%s: %w", d.label(file), err)
 }
 
 // list returns a folder's entries in order of name. Unlike fs.ReadDir, it takes a name that is not UTF-8.

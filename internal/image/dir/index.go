@@ -118,21 +118,17 @@ func (x *dirIndex) decode(input io.Reader) error {
 
 // encode sorts the lines, so that the same tree gives the same bytes and git can merge them.
 func (x *dirIndex) encode() []byte {
-	var lines []dirIndexLine
+	var text bytes.Buffer
+	lines := json.NewEncoder(&text)
+	_ = lines.Encode(x.dirHeader) // strings, numbers and booleans cannot fail
 	for _, file := range slices.Sorted(maps.Keys(x.files)) {
-		lines = append(lines, dirIndexLine{File: file, Null: x.files[file]})
+		_ = lines.Encode(dirIndexLine{File: file, Null: x.files[file]})
 	}
 	for _, name := range slices.Sorted(maps.Values(x.longNames)) {
-		lines = append(lines, dirIndexLine{Name: name})
+		_ = lines.Encode(dirIndexLine{Name: name})
 	}
 	for _, node := range slices.Sorted(maps.Keys(x.unreadable)) {
-		lines = append(lines, dirIndexLine{Unreadable: node})
-	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	_ = encoder.Encode(x.dirHeader) // strings, numbers and booleans cannot fail
-	for _, line := range lines {
-		_ = encoder.Encode(line)
+		_ = lines.Encode(dirIndexLine{Unreadable: node})
 	}
 	return text.Bytes()
 }

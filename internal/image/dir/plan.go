@@ -263,7 +263,7 @@ func (p *Plan) reconcile(ctx context.Context) error {
 		}
 	}
 	if len(edited) > 0 {
-		return &Error{firstAndCount(edited), fmt.Errorf("%w, and different from the tree", ErrEdited)}
+		return fmt.Errorf("%s: %w, and different from the tree", firstAndCount(edited), ErrEdited)
 	}
 	if len(strangers) > 0 {
 		p.job.Warn("Left " + firstAndCount(strangers) + " alone, which " + p.image.Root + " has no node for. An import would make one.")

@@ -30,7 +30,7 @@ func Read(ctx context.Context, j tree.Job, name string, records *Records) (*imag
 	defer d.Close()
 	root := records.root
 	if records.unfinished != "" {
-		return nil, nil, &Error{records.unfinished, errors.New("an export into this folder did not finish; run it again")}
+		return nil, nil, fmt.Errorf("%s: an export into this folder did not finish; run it again", records.unfinished)
 	}
 	if records.unreadable[root] {
 		return nil, nil, d.errorAt(".", errors.New("the last export could not read its node, so its files may be out of date"))

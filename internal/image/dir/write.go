@@ -95,10 +95,12 @@ func (p *Plan) replace(file string, data []byte, permissions fs.FileMode, sync b
 	if err != nil {
 		return p.errorAt(file, err)
 	}
-	if _, err = draft.Write(data); err == nil && sync {
+	_, err = draft.Write(data)
+	if err == nil && sync {
 		err = draft.Sync()
 	}
-	if err = cmp.Or(err, draft.Close()); err == nil {
+	closeErr := draft.Close()
+	if err = cmp.Or(err, closeErr); err == nil {
 		err = p.root.Rename(name, file)
 	}
 	if err != nil {
