@@ -2,12 +2,13 @@ package command
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
 )
 
-// longestName exceeds the length of every name, so a longer word cannot be a typo of one.
+// longestName exceeds the length of every name, so an error repeats no more of a word.
 const longestName = 40
 
 // DidYouMean returns a suggestion to append to a message, or "" if no name is close.
@@ -20,17 +21,41 @@ func DidYouMean(typed string, names []string) string {
 
 // Nearest returns the name that typed may be a typo of, or "".
 func Nearest(typed string, names []string) string {
-	if len(typed) > longestName {
-		return ""
-	}
-	bare := func(name string) string { return strings.ToLower(strings.TrimLeft(name, "-")) }
-	best, bestDistance := "", min(len(bare(typed))/3+1, len(bare(typed)), 3)
+	best, fewest := "", tooManyTypos
 	for _, name := range names {
-		if distance := editDistance(bare(typed), bare(name)); distance < bestDistance {
-			best, bestDistance = name, distance
+		if typos := countTypos(strings.TrimLeft(typed, "-"), strings.TrimLeft(name, "-")); typos < fewest {
+			best, fewest = name, typos
 		}
 	}
 	return best
+}
+
+// NearestNames returns up to limit of the names that typed may be a typo or a part of, the likeliest first.
+func NearestNames(typed string, names []string, limit int) []string {
+	var byTypos [tooManyTypos + 1][]string
+	for _, name := range names {
+		typos := countTypos(typed, name)
+		if typos < tooManyTypos || len(typed) > 1 && strings.Contains(strings.ToLower(name), strings.ToLower(typed)) {
+			byTypos[typos] = append(byTypos[typos], name)
+		}
+	}
+	near := slices.Concat(byTypos[:]...)
+	return near[:min(len(near), limit)]
+}
+
+const tooManyTypos = 3
+
+// countTypos ignores letter case. More than one typo in three letters count as tooManyTypos.
+func countTypos(typed, name string) int {
+	const longestCompared = 100 // the work grows with the square of the length
+	allowed := min(len(typed)/3, tooManyTypos-1)
+	if typed == "" || len(typed) > longestCompared || len(name) > len(typed)+allowed {
+		return tooManyTypos
+	}
+	if typos := editDistance(strings.ToLower(typed), strings.ToLower(name)); typos <= allowed {
+		return typos
+	}
+	return tooManyTypos
 }
 
 // editDistance counts insertions, deletions, replacements and swaps of neighbours.
