@@ -115,7 +115,7 @@ func showValue(call *command.Call, path string, data []byte, stat znode.Stat) er
 	exact := record.raw || record.format != nil && len(data) > 0
 	if call.Has("decode") || call.Out.Readable() && !exact {
 		view := value.Describe(data)
-		record.Decoded = &decodedValue{Text: view.Text, Steps: view.Steps, kind: view.Kind}
+		record.Decoded = &view
 		if len(view.Steps) > 0 && !call.Out.JSON {
 			call.Out.InfoToStderr(output.Faint, "("+strings.Join(view.Steps, ", ")+")")
 		}
@@ -129,23 +129,17 @@ type valueRecord struct {
 	Data     *string         `json:"data"`
 	Encoding output.Encoding `json:"encoding"`
 	Stat     statRecord      `json:"stat"`
-	Decoded  *decodedValue   `json:"decoded,omitempty"`
+	Decoded  *value.View     `json:"decoded,omitempty"`
 
 	data          []byte
 	raw, withStat bool
 	format        func([]byte) string // for -b and -x
 }
 
-type decodedValue struct {
-	Text  string   `json:"text"`
-	Steps []string `json:"steps,omitempty"`
-	kind  value.Kind
-}
-
 func (v valueRecord) Render(page *output.Page) {
-	switch decoded := v.Decoded; {
-	case decoded != nil:
-		page.Value(value.View{Text: decoded.Text, Kind: decoded.kind})
+	switch {
+	case v.Decoded != nil:
+		page.Value(*v.Decoded)
 	case v.raw && page.Terminal:
 		page.Block(string(v.data))
 	case v.raw:

@@ -8,7 +8,6 @@ import (
 
 	"zksh/internal/command"
 	"zksh/internal/output"
-	"zksh/internal/syntax"
 	"zksh/internal/znode"
 )
 
@@ -42,13 +41,11 @@ func warnOfLostKinds(ctx context.Context, call *command.Call, root string, copie
 		return nil
 	}
 	paths, err := call.DataFiles().ContainersAndTTLs(ctx, root)
-	if paths = slices.DeleteFunc(paths, func(path string) bool { return !copied(path) }); len(paths) == 0 {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !copied(path) })
+	if len(paths) == 0 {
 		return err
 	}
-	var names []string
-	for _, path := range paths[:min(len(paths), most)] {
-		names = append(names, syntax.Quote(path))
-	}
+	names := quoted(paths[:min(len(paths), most)])
 	if len(paths) > most {
 		names = append(names, "and more, which find --container and find --ttl list")
 	}

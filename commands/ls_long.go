@@ -1,13 +1,13 @@
 package commands
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"zksh/internal/command"
 	"zksh/internal/output"
@@ -28,6 +28,7 @@ const (
 // listedChild is what a listing knows of one child. It is small and has no pointers, since there may be millions.
 type listedChild struct {
 	stat             znode.Stat
+	ttl              time.Duration
 	name             int32 // an index into the names
 	kind             znode.Kind
 	gone, unreadable bool
@@ -37,53 +38,44 @@ type listing struct {
 	parent   string
 	names    []string
 	children []listedChild
-	ttls     map[int32]int64 // in milliseconds, by name
 }
 
 func readListing(ctx context.Context, call *command.Call, parent string, names []string) (*listing, error) {
-	l := &listing{parent: parent, names: names, children: make([]listedChild, len(names)), ttls: map[int32]int64{}}
+	l := &listing{parent: parent, names: names, children: make([]listedChild, len(names))}
 	progress := call.Progress()
 	defer progress.Done()
-	var denied []*listedChild
-	read := func(kind znode.ReadKind, children []*listedChild) error {
-		reads := make([]znode.Read, len(children))
-		for i, c := range children {
-			reads[i] = znode.Read{Kind: kind, Path: zpath.Child(parent, names[c.name])}
-		}
-		return call.Reader().ReadEach(ctx, reads, func(i int, node znode.Node, err error) error {
-			c := children[i]
-			progress.Show(func() string { return fmt.Sprintf("Reading %d of %d children", c.name+1, len(names)) })
-			c.stat = node.Stat
-			c.kind = node.Kind
-			c.gone = errors.Is(err, znode.NoNode)
-			c.unreadable = errors.Is(err, znode.NoAuth)
-			switch {
-			case c.unreadable && kind == znode.ReadData:
-				denied = append(denied, c) // before 3.9 its stat can still be read
-			case node.Kind == znode.TTL:
-				l.ttls[c.name] = node.TTL.Milliseconds()
-			case !c.gone && !c.unreadable:
-				return err
-			}
-			return nil
-		})
-	}
+	job := tree.Job{Reader: call.Reader()}
 	kind := znode.ReadStat
 	if len(names) > maxStatReads {
 		kind = znode.ReadData
 	}
-	const readsAtOnce = 32 << 10
-	for first := 0; first < len(names); first += readsAtOnce {
-		some := make([]*listedChild, min(readsAtOnce, len(names)-first))
-		for i := range some {
-			some[i] = &l.children[first+i]
-			some[i].name = int32(first + i)
+	var denied []int
+	readAt := func(i int) znode.Read { return znode.Read{Kind: kind, Path: zpath.Child(parent, names[i])} }
+	err := job.ReadPaths(ctx, len(names), readAt, func(i int, node znode.Node, err error) error {
+		progress.Show(func() string { return fmt.Sprintf("Reading %d of %d children", i+1, len(names)) })
+		if errors.Is(err, znode.NoAuth) {
+			denied = append(denied, i)
 		}
-		if err := read(kind, some); err != nil {
-			return nil, err
-		}
+		return l.take(i, node, err)
+	})
+	if err != nil || kind == znode.ReadStat {
+		return l, err
 	}
-	return l, read(znode.ReadStat, denied)
+	// Before 3.9, the stat of an unreadable value can still be read.
+	kind = znode.ReadStat
+	readAgain := func(i int) znode.Read { return readAt(denied[i]) }
+	return l, job.ReadPaths(ctx, len(denied), readAgain, func(i int, node znode.Node, err error) error {
+		return l.take(denied[i], node, err)
+	})
+}
+
+func (l *listing) take(i int, node znode.Node, err error) error {
+	gone, unreadable := errors.Is(err, znode.NoNode), errors.Is(err, znode.NoAuth)
+	l.children[i] = listedChild{node.Stat, node.TTL, int32(i), node.Kind, gone, unreadable}
+	if gone || unreadable {
+		return nil
+	}
+	return err
 }
 
 // arrange drops the children that have gone since they were listed, and orders the others as the flags say.
@@ -106,9 +98,9 @@ func (l *listing) arrange(call *command.Call) {
 	}
 }
 
-func (l *listing) namesOf(children []listedChild) []string {
-	names := make([]string, len(children))
-	for i, c := range children {
+func (l *listing) arrangedNames() []string {
+	names := make([]string, len(l.children))
+	for i, c := range l.children {
 		names[i] = l.names[c.name]
 	}
 	return names
@@ -127,13 +119,8 @@ func (l *listing) marks() []string {
 	return marks
 }
 
-func (l *listing) details(children []listedChild) []childDetail {
-	details := make([]childDetail, len(children))
-	for i, c := range children {
-		details[i] = detailOf(l.names[c.name], znode.Node{Stat: c.stat, Kind: c.kind}, c.unreadable)
-		details[i].TTL = l.ttls[c.name]
-	}
-	return details
+func (l *listing) detail(c listedChild) childDetail {
+	return detailOf(l.names[c.name], znode.Node{Stat: c.stat, Kind: c.kind, TTL: c.ttl}, c.unreadable)
 }
 
 // printLong is "ls -l". It prints a long list in pieces.
@@ -142,7 +129,11 @@ func (l *listing) printLong(out output.Printer, stat *statRecord) error {
 		return l.printJSON(out.Stdout, stat)
 	}
 	for some := range slices.Chunk(l.children, rowsAtOnce) {
-		if err := out.ToStdout(detailTable(l.details(some))); err != nil {
+		rows := make(detailTable, len(some))
+		for i, c := range some {
+			rows[i] = l.detail(c)
+		}
+		if err := out.ToStdout(rows); err != nil {
 			return err
 		}
 	}
@@ -153,49 +144,33 @@ func (l *listing) printLong(out output.Printer, stat *statRecord) error {
 }
 
 // printJSON writes a childrenRecord with its details, as one line that is never whole in memory.
-func (l *listing) printJSON(stdout output.Stream, stat *statRecord) (err error) {
-	var line bytes.Buffer
-	flush := func() {
-		text := line.Bytes()
+func (l *listing) printJSON(stdout output.Stream, stat *statRecord) error {
+	line := bufio.NewWriterSize(stdout.Writer, 1<<20) // it keeps its first error for Flush
+	spell := func(field any) string {
 		if stdout.Terminal {
-			text = []byte(value.EscapeJSON(line.String()))
+			return value.EscapeJSON(string(value.Marshal(field)))
 		}
-		if err == nil {
-			_, err = stdout.Writer.Write(text)
-		}
-		line.Reset()
+		return string(value.Marshal(field))
 	}
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	put := func(before string, field any) {
-		const flushBytes = 1 << 20
-		line.WriteString(before)
-		if err == nil {
-			err = encoder.Encode(field)
-			line.Truncate(line.Len() - len("\n"))
-		}
-		if line.Len() > flushBytes {
-			flush()
-		}
-	}
-	putEach := func(key string, field func(i int) any) {
+	putList := func(key string, field func(listedChild) any) {
 		line.WriteString(`,"` + key + `":[`)
 		separator := ""
-		for i := range l.children {
-			put(separator, field(i))
+		for _, c := range l.children {
+			if _, err := line.WriteString(separator + spell(field(c))); err != nil {
+				return
+			}
 			separator = ","
 		}
 		line.WriteString("]")
 	}
-	put(`{"path":`, l.parent)
-	putEach("children", func(i int) any { return l.names[l.children[i].name] })
+	line.WriteString(`{"path":` + spell(l.parent))
+	putList("children", func(c listedChild) any { return l.names[c.name] })
 	if stat != nil {
-		put(`,"stat":`, stat)
+		line.WriteString(`,"stat":` + spell(stat))
 	}
-	putEach("details", func(i int) any { return l.details(l.children[i : i+1])[0] })
+	putList("details", func(c listedChild) any { return l.detail(c) })
 	line.WriteString("}\n")
-	flush()
-	return err
+	return line.Flush()
 }
 
 // childDetail is a row of "ls -l". From 3.9 on, an unreadable node hides its stat too.

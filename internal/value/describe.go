@@ -8,9 +8,9 @@ import (
 
 // View is the readable form of a value.
 type View struct {
-	Text  string   // ends in a newline only if a Text value does
-	Steps []string // what was decoded, outermost first
-	Kind  Kind
+	Text  string   `json:"text"`            // ends in a newline only if a Text value does
+	Steps []string `json:"steps,omitempty"` // what was decoded, outermost first
+	Kind  Kind     `json:"-"`
 }
 
 var stepNames = map[Kind]string{JSON: "JSON", Protobuf: "protobuf (no schema)", Java: "Java serialization"}
