@@ -92,8 +92,7 @@ func listAndWatch(ctx context.Context, call *command.Call, root string) error {
 		return listings, err
 	}
 	return withTree(call, func(w *treeWork) error {
-		w.Reader = tree.ListingWith(w.Reader, watchEach)
-		err := w.Walk(ctx, tree.Scope{Root: root}, func(node *tree.Node) error {
+		err := w.Walk(ctx, tree.Scope{Root: root, List: watchEach}, func(node *tree.Node) error {
 			if node.Err != nil {
 				w.reportProblem(node.Err)
 			}

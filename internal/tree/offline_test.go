@@ -85,24 +85,28 @@ func TestWalkOfAnExportStopsWhenCancelled(t *testing.T) {
 	Want(t, "stopped early", visited < 100, true)
 }
 
-// The names fill several rounds, so the walker stops inside a batch and comes back to the rest.
-func TestListingWithListsEachNodeOnce(t *testing.T) {
+// The names are more than a round takes from a Reader, which is then asked again for the rest.
+func TestAScopeListsEachNodeOnce(t *testing.T) {
 	paths := Fan("/t", 30)
 	for _, parent := range paths[1:] {
 		paths = append(paths, parent+"/"+strings.Repeat("n", tree.RoundBytes/10))
 	}
 	f := imagetest.Reading(t, imagetest.Of(t, paths...))
 	wanted := f.Paths("/t")
-	export := f.Reader
 	listed := 0
-	f.Reader = tree.ListingWith(export, func(ctx context.Context, paths []string) (listings []tree.Listing, _ error) {
+	list := func(ctx context.Context, paths []string) (listings []tree.Listing, _ error) {
 		for _, path := range paths {
-			node, err := export.Read(ctx, znode.ReadNames, path)
+			node, err := f.Reader.Read(ctx, znode.ReadNames, path)
 			listings = append(listings, tree.Listing{node.Children, err})
 		}
 		listed += len(paths)
 		return listings, nil
-	})
-	Want(t, "the same walk", f.Paths("/t") == wanted, true)
+	}
+	var walked []string
+	Check(t, f.Walk(t.Context(), tree.Scope{Root: "/t", List: list}, func(node *tree.Node) error {
+		walked = append(walked, node.Path)
+		return nil
+	}))
+	Want(t, "the same walk", strings.Join(walked, " ") == wanted, true)
 	Want(t, "nodes listed", listed, len(paths))
 }

@@ -152,6 +152,9 @@ func (p *prefetcher) nextRound() []*entry {
 
 // read marks as listed the entries that it has finished, which include the first.
 func (p *prefetcher) read(ctx context.Context, round []*entry) error {
+	if p.scope.List != nil {
+		return p.listAll(ctx, round)
+	}
 	toList := round
 	if !p.namesOnly {
 		// A stat tells a leaf, so most nodes take one read and not two.
@@ -172,23 +175,38 @@ func (p *prefetcher) read(ctx context.Context, round []*entry) error {
 		}
 		p.namesOnly = round[len(round)-1].found == nil
 	}
-	return p.readUntilFull(ctx, znode.ReadNames, toList, func(e *entry, node znode.Node, err error) (bytes int) {
-		const perName = 24
-		e.listed = true
-		if err != nil {
-			e.found = &answer{err: err}
-		} else if len(node.Children) > 0 {
-			if p.scope.Order != nil {
-				node.Children = slices.SortedFunc(slices.Values(node.Children), p.scope.Order)
-			}
-			names := p.Exclude.kept(node.Children, e.path, p.scope.Root)
-			e.branch = &branch{names: names, hasExcluded: len(names) < len(node.Children)}
+	return p.readUntilFull(ctx, znode.ReadNames, toList, p.keepNames)
+}
+
+// listAll keeps every answer, however many bytes they have, since none may be asked for again.
+func (p *prefetcher) listAll(ctx context.Context, round []*entry) error {
+	paths := make([]string, len(round))
+	for i, e := range round {
+		paths[i] = e.path
+	}
+	listings, err := p.scope.List(ctx, paths)
+	for i, listing := range listings {
+		p.keepNames(round[i], znode.Node{Children: listing.Children}, listing.Err)
+	}
+	return err
+}
+
+func (p *prefetcher) keepNames(e *entry, node znode.Node, err error) (bytes int) {
+	const perName = 24
+	e.listed = true
+	if err != nil {
+		e.found = &answer{err: err}
+	} else if len(node.Children) > 0 {
+		if p.scope.Order != nil {
+			node.Children = slices.SortedFunc(slices.Values(node.Children), p.scope.Order)
 		}
-		for _, name := range node.Children {
-			bytes += perName + len(name)
-		}
-		return bytes
-	})
+		names := p.Exclude.kept(node.Children, e.path, p.scope.Root)
+		e.branch = &branch{names: names, hasExcluded: len(names) < len(node.Children)}
+	}
+	for _, name := range node.Children {
+		bytes += perName + len(name)
+	}
+	return bytes
 }
 
 // readUntilFull hands each answer to keep, which returns how many bytes it kept.

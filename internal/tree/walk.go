@@ -46,6 +46,15 @@ type Scope struct {
 	Order func(a, b string) int
 	// Except, if set, is the root of a part that Load and Export leave out.
 	Except string
+	// List, if set, takes the Reader's place in a walk of Names, where listing a node has an effect such as setting a watch.
+	// It returns one Listing for each path, is asked about each node only once, and runs on a goroutine of the walker's.
+	List func(ctx context.Context, paths []string) ([]Listing, error)
+}
+
+// Listing is a node's children, or why they could not be read.
+type Listing struct {
+	Children []string
+	Err      error
 }
 
 // Walk visits the nodes depth first: each before its children, and those in order of name.
@@ -178,6 +187,9 @@ func (w *walker) readWhere(ctx context.Context, kind znode.ReadKind, run []*entr
 		if wanted(e) {
 			w.places = append(w.places, place)
 		}
+	}
+	if len(w.places) == 0 {
+		return nil
 	}
 	reads := make([]znode.Read, len(w.places))
 	for i, place := range w.places {

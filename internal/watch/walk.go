@@ -100,7 +100,7 @@ func (g *group) observe(ctx context.Context, conn *connection, keys []nodeKey, s
 
 // walk observes the subtrees at some paths, which are relative to the watch's root.
 func (g *group) walk(ctx context.Context, conn *connection, w *Watch, starts []string, scan bool, found func(*observation) error) error {
-	reader := tree.ListingWith(g.session, func(ctx context.Context, paths []string) ([]tree.Listing, error) {
+	list := func(ctx context.Context, paths []string) ([]tree.Listing, error) {
 		if len(paths) == 1 && paths[0] == w.root {
 			return []tree.Listing{{Children: starts}}, nil
 		}
@@ -109,9 +109,9 @@ func (g *group) walk(ctx context.Context, conn *connection, w *Watch, starts []s
 			keys[i] = nodeKey{w, path}
 		}
 		return g.list(ctx, conn, keys, scan, found)
-	})
-	job := tree.Job{Reader: reader, Progress: func(string, int) {}}
-	return job.Walk(ctx, tree.Scope{Root: w.root, Round: readChunk}, func(*tree.Node) error { return nil })
+	}
+	job := tree.Job{Reader: g.session, Progress: func(string, int) {}}
+	return job.Walk(ctx, tree.Scope{Root: w.root, Round: readChunk, List: list}, func(*tree.Node) error { return nil })
 }
 
 // list reads the nodes, gives each result to found, and returns for each node the children to walk into.
