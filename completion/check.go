@@ -162,9 +162,8 @@ func (c *Completer) isMissing(path string, growing bool) bool {
 		return false
 	}
 	reader := c.env.Reader()
-	missing, _ := c.known.missing.get(&c.loader, path, true, func(ctx context.Context) bool {
+	return c.known.missing.get(&c.loader, path, true, func(ctx context.Context) bool {
 		_, err := reader.Read(ctx, znode.ReadStat, path)
 		return errors.Is(err, znode.NoNode)
 	})
-	return missing
 }

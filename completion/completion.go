@@ -113,6 +113,7 @@ func (c *Completer) complete(before, after string, unasked bool) console.Complet
 		unasked:   unasked,
 	}
 
+	c.waiting = false
 	var found matches
 	redirect := slices.IndexFunc(words, syntax.Word.IsRedirect)
 	switch {
@@ -121,7 +122,7 @@ func (c *Completer) complete(before, after string, unasked bool) console.Complet
 	case redirect == len(words)-1 && words[redirect].Text != "|":
 		found = matchFiles(q)
 	}
-	completion.Loading = found.loading
+	completion.Loading = c.waiting
 	completion.Total = found.total
 	for _, m := range found.list {
 		completion.Candidates = append(completion.Candidates, m.candidate(typed.Quote))
@@ -157,19 +158,12 @@ func Words(ctx context.Context, env *command.Env, words []string) []command.Choi
 		}
 	})
 	defer c.Forget()
-	last := len(words) - 1
-	look := func() matches {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.moveTo(syntax.Join(words))
-		return c.match(query{earlier: words[:last], typed: words[last]})
-	}
-	found := look()
-	for found.loading {
+	found, complete := c.matchLast(words)
+	for !complete {
 		if await.Signal(ctx, arrived) != nil {
 			return nil
 		}
-		found = look()
+		found, complete = c.matchLast(words)
 	}
 	var offered []command.Choice
 	for _, m := range found.list {
@@ -179,6 +173,16 @@ func Words(ctx context.Context, env *command.Env, words []string) []command.Choi
 		offered = append(offered, command.Choice{Word: found.common}) // or the shell would insert what only these have in common
 	}
 	return offered
+}
+
+func (c *Completer) matchLast(words []string) (found matches, complete bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.moveTo(syntax.Join(words))
+	c.waiting = false
+	last := len(words) - 1
+	found = c.match(query{earlier: words[:last], typed: words[last]})
+	return found, !c.waiting
 }
 
 func (c *Completer) match(q query) matches {
@@ -214,7 +218,7 @@ func (c *Completer) match(q query) matches {
 	}
 	q.loose = false
 	found := c.matchValue(q, arg.Value)
-	if found.total > 0 || found.loading || q.unasked {
+	if found.total > 0 || c.waiting || q.unasked {
 		return found
 	}
 	return c.matchPattern(q.typed)

@@ -23,9 +23,8 @@ type listing struct {
 	// sorted has the names in the order of their bytes, which makes a search by prefix quick enough for each key.
 	sorted []string
 	names  zpath.NameList
-	// readAt is zero until the first answer. loading means that a newer one is to come.
-	readAt  time.Time
-	loading bool
+	// readAt is zero until the first answer.
+	readAt time.Time
 	// missing means that the node does not exist, and tooWide that only a Tab lists it.
 	// If it could not be read, all three are false.
 	listed, missing, tooWide bool
@@ -70,9 +69,9 @@ func (l listing) keyFor(names ...string) string {
 }
 
 // search finds the names that hold part, in the background where they are so many that it would hold up a key.
-func (c *Completer) search(l listing, part string) (found []string, loading bool) {
+func (c *Completer) search(l listing, part string) []string {
 	if len(l.sorted) <= maxUnaskedChildren {
-		return l.names.Containing(part), false
+		return l.names.Containing(part)
 	}
 	const unasked = true // for its pause: typing on makes the search needless
 	return c.known.searches.get(&c.loader, l.keyFor(part), unasked, func(context.Context) []string {
@@ -87,17 +86,14 @@ func (c *Completer) listingOf(path string, unasked bool) listing {
 	if previous.tooWide && !unasked {
 		delete(c.known.listings.entries, path)
 	}
-	l, loading := c.known.listings.get(&c.loader, path, unasked, func(ctx context.Context) listing {
+	return c.known.listings.get(&c.loader, path, unasked, func(ctx context.Context) listing {
 		return readListing(ctx, reader, path, previous, unasked)
 	})
-	l.path = path
-	l.loading = loading
-	return l
 }
 
 // readListing takes a failure for no children. Running the command will explain it.
 func readListing(ctx context.Context, reader znode.Reader, path string, previous listing, unasked bool) listing {
-	l := listing{readAt: time.Now(), stats: map[string]childStat{}, olderStats: previous.stats}
+	l := listing{path: path, readAt: time.Now(), stats: map[string]childStat{}, olderStats: previous.stats}
 	if unasked || len(previous.sorted) > maxUnaskedChildren {
 		node, err := reader.Read(ctx, znode.ReadStat, path)
 		l.pzxid = node.Stat.Pzxid
@@ -126,8 +122,8 @@ func readListing(ctx context.Context, reader znode.Reader, path string, previous
 	return l
 }
 
-// loadStats reads the stats that a listing lacks of these children, and reports whether they are still to come.
-func (c *Completer) loadStats(l listing, children []string) (loading bool) {
+// loadStats reads the stats that a listing lacks of these children.
+func (c *Completer) loadStats(l listing, children []string) {
 	// More than these wait for a pause, since typing in a menu changes them with each key.
 	const few = 32
 	var lacking []string
@@ -136,15 +132,15 @@ func (c *Completer) loadStats(l listing, children []string) (loading bool) {
 			lacking = append(lacking, name)
 		}
 	}
-	if len(lacking) == 0 {
-		return false
+	// While the listing is read again, its stats would be out of date on arrival.
+	if len(lacking) == 0 || c.known.listings.entries[l.path].loading() {
+		return
 	}
 	reader := c.env.Reader()
-	stats, loading := c.known.stats.get(&c.loader, l.keyFor(lacking...), len(lacking) > few, func(ctx context.Context) map[string]childStat {
+	stats := c.known.stats.get(&c.loader, l.keyFor(lacking...), len(lacking) > few, func(ctx context.Context) map[string]childStat {
 		return readStats(ctx, reader, l.path, lacking)
 	})
 	maps.Copy(l.stats, stats)
-	return loading
 }
 
 func readStats(ctx context.Context, reader znode.Reader, parent string, children []string) map[string]childStat {

@@ -28,6 +28,8 @@ type loader struct {
 	line string
 	// wanted is true for the loads that this line has asked for, and false for those of earlier lines.
 	wanted map[*load]bool
+	// waiting is set by each answer that is given while a newer one is on its way.
+	waiting bool
 }
 
 // load is the state of one thing that is read.
@@ -38,7 +40,8 @@ type load struct {
 	arrived time.Time
 }
 
-func (l *load) stale() bool { return l.cancel == nil && time.Since(l.arrived) > freshFor }
+func (l *load) loading() bool { return l.cancel != nil }
+func (l *load) stale() bool   { return !l.loading() && time.Since(l.arrived) > freshFor }
 
 func (l *loader) moveTo(line string) {
 	if line != l.line {
@@ -54,7 +57,7 @@ func (l *loader) cancelUnwanted() {
 		if wanted {
 			continue
 		}
-		if state.cancel != nil {
+		if state.loading() {
 			state.cancel()
 			state.cancel = nil
 		}
@@ -83,7 +86,7 @@ type entry[V any] struct {
 
 // get returns what is known. If that is nothing or stale, it starts read, which runs without the lock.
 // unasked marks a read that no Tab asked for. It pauses first, and is not repeated until the line changes.
-func (c *cache[V]) get(l *loader, key string, unasked bool, read func(context.Context) V) (value V, loading bool) {
+func (c *cache[V]) get(l *loader, key string, unasked bool, read func(context.Context) V) V {
 	if c.entries == nil {
 		c.entries = map[string]*entry[V]{}
 	}
@@ -97,7 +100,8 @@ func (c *cache[V]) get(l *loader, key string, unasked bool, read func(context.Co
 	if e.stale() && !isRepeat {
 		e.start(l, unasked, read)
 	}
-	return e.value, e.cancel != nil
+	l.waiting = l.waiting || e.loading()
+	return e.value
 }
 
 func (e *entry[V]) start(l *loader, unasked bool, read func(context.Context) V) {

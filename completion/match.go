@@ -24,8 +24,7 @@ type matches struct {
 	list  []match
 	total int
 	// common starts every match, also those that are not listed.
-	common  string
-	loading bool
+	common string
 }
 
 func (m match) candidate(style syntax.QuoteStyle) console.Candidate {

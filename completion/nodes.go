@@ -41,14 +41,10 @@ func (c *Completer) matchNodes(q query) matches {
 	}
 	found := c.matchChildren(q, []folder{{directory, parent}}, stem)
 	isEmptyFolder := stem == "" && !c.known.listings.peek(parent).missing
-	if found.total > 0 || found.loading || !q.loose || isEmptyFolder {
+	if found.total > 0 || c.waiting || !q.loose || isEmptyFolder {
 		return found
 	}
-	folders, loading := c.expand(directory)
-	if loading {
-		return matches{loading: true}
-	}
-	found = c.matchChildren(q, folders, stem)
+	found = c.matchChildren(q, c.expand(directory), stem)
 	for i := range found.list {
 		found.list[i].label = found.list[i].text
 	}
@@ -60,7 +56,6 @@ func (c *Completer) matchChildren(q query, folders []folder, stem string) matche
 	var found matches
 	for _, f := range folders {
 		l := c.listingOf(f.path, q.unasked)
-		found.loading = found.loading || l.loading
 		all := l.startingWith(stem)
 		if len(all) == 0 {
 			continue
@@ -83,9 +78,8 @@ func (c *Completer) matchChildren(q query, folders []folder, stem string) matche
 	}
 	for _, f := range folders {
 		l := c.listingOf(f.path, q.unasked)
-		inside, loading := c.search(l, stem)
+		inside := c.search(l, stem)
 		found.total += len(inside)
-		found.loading = found.loading || loading
 		c.addChildren(&found, f, l, inside)
 	}
 	return found
@@ -94,10 +88,7 @@ func (c *Completer) matchChildren(q query, folders []folder, stem string) matche
 // addChildren adds as many as the list has room for.
 func (c *Completer) addChildren(found *matches, f folder, l listing, children []string) {
 	children = children[:min(len(children), console.MaxCandidates-len(found.list))]
-	// While the listing is read again, its stats would be out of date on arrival.
-	if !l.loading && c.loadStats(l, children) {
-		found.loading = true
-	}
+	c.loadStats(l, children)
 	for _, name := range children {
 		m := c.childMatch(name, l.statOf(name))
 		m.text = f.spell(m.text)
@@ -121,41 +112,38 @@ func (c *Completer) childMatch(name string, stat childStat) match {
 }
 
 // expand returns the nodes that a directory stands for if its names are shortened, as /a/ for /app/.
-func (c *Completer) expand(directory string) (folders []folder, loading bool) {
-	folders = []folder{{"", c.env.Directory()}}
+func (c *Completer) expand(directory string) []folder {
+	folders := []folder{{"", c.env.Directory()}}
 	if strings.HasPrefix(directory, "/") {
 		folders = []folder{{zpath.Root, zpath.Root}}
 	}
 	for short := range strings.FieldsFuncSeq(directory, func(r rune) bool { return r == '/' }) {
 		var below []folder
 		for _, f := range folders {
-			names, pending := c.namesFor(f, short)
-			loading = loading || pending
-			for _, name := range names {
+			for _, name := range c.namesFor(f, short) {
 				below = append(below, folder{f.spell(name) + "/", path.Join(f.path, name)})
 			}
 		}
-		if loading || len(below) > maxExpansions {
-			return nil, loading
+		if c.waiting || len(below) > maxExpansions {
+			return nil
 		}
 		folders = below
 	}
-	return folders, false
+	return folders
 }
 
 // namesFor returns the children that a shortened name stands for. It may stop once they are too many.
-func (c *Completer) namesFor(f folder, short string) (names []string, loading bool) {
+func (c *Completer) namesFor(f folder, short string) []string {
 	if short == "." || short == ".." {
-		return []string{short}, false
+		return []string{short}
 	}
 	l := c.listingOf(f.path, false)
-	names = l.firstStartingWith(short, maxExpansions+1)
-	if len(names) == 0 {
-		inside, searching := c.search(l, short)
-		return inside[:min(len(inside), maxExpansions+1)], l.loading || searching
-	}
-	if len(names) > maxExpansions && slices.Contains(names, short) {
+	names := l.firstStartingWith(short, maxExpansions+1)
+	switch {
+	case len(names) == 0:
+		names = c.search(l, short)
+	case len(names) > maxExpansions && slices.Contains(names, short):
 		names = []string{short}
 	}
-	return names, l.loading
+	return names[:min(len(names), maxExpansions+1)]
 }

@@ -28,11 +28,11 @@ func (c *Completer) matchPattern(typed string) matches {
 	}
 	pattern := zpath.Child(parents, last)
 	reader := c.env.Reader()
-	l, loading := c.known.patterns.get(&c.loader, pattern, false, func(ctx context.Context) listing {
+	l := c.known.patterns.get(&c.loader, pattern, false, func(ctx context.Context) listing {
 		return listPattern(ctx, reader, pattern)
 	})
 	all := l.startingWith(stem)
-	found := matches{total: len(all), loading: loading}
+	found := matches{total: len(all)}
 	if len(all) == 0 {
 		return found
 	}

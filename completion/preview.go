@@ -36,7 +36,7 @@ func (c *Completer) preview(m match) console.Preview {
 	if m.stat.DataLength > maxPreviewBytes {
 		return console.Preview{Title: title, Text: "(too large for a preview)"}
 	}
-	preview, _ := c.known.previews.get(&c.loader, m.path, true, func(ctx context.Context) console.Preview {
+	preview := c.known.previews.get(&c.loader, m.path, true, func(ctx context.Context) console.Preview {
 		return readPreview(ctx, reader, m.path)
 	})
 	preview.Title = cmp.Or(preview.Title, title)

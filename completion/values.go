@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mattn/go-runewidth"
-
 	"zksh/internal/acl"
 	"zksh/internal/command"
 	"zksh/internal/value"
@@ -28,10 +26,9 @@ func (c *Completer) matchValue(q query, declared command.Value) matches {
 	case command.ACL:
 		return c.matchACL(q)
 	}
-	own, loading := c.ownWords(q, declared)
+	own := c.ownWords(q, declared)
 	found := startingWith(q.typed, own)
-	if found.total > 0 || loading {
-		found.loading = loading
+	if found.total > 0 || c.waiting {
 		return found
 	}
 	switch declared.Kind {
@@ -40,13 +37,13 @@ func (c *Completer) matchValue(q query, declared command.Value) matches {
 	case command.File:
 		found = matchFiles(q)
 	}
-	if found.total > 0 || found.loading || !q.loose {
+	if found.total > 0 || c.waiting || !q.loose {
 		return found
 	}
 	return containing(q.typed, own)
 }
 
-func (c *Completer) ownWords(q query, declared command.Value) (all []match, loading bool) {
+func (c *Completer) ownWords(q query, declared command.Value) (all []match) {
 	words := slices.Clone(declared.Choices)
 	if declared.Suggest != nil {
 		words = append(words, declared.Suggest(c.env)...)
@@ -56,23 +53,23 @@ func (c *Completer) ownWords(q query, declared command.Value) (all []match, load
 		all = append(all, match{text: word})
 	}
 	if declared.Lookup == nil || strings.Contains(q.typed, "/") {
-		return all, false
+		return all
 	}
-	found, loading := c.lookUp(q, declared.Name, func(ctx context.Context) []match {
+	found := c.lookUp(q, declared.Name, func(ctx context.Context) []match {
 		var found []match
 		for _, choice := range declared.Lookup(ctx, c.env) {
 			found = append(found, match{text: choice.Word, detail: choice.About})
 		}
 		return found
 	})
-	return append(all, found...), loading
+	return append(all, found...)
 }
 
 // lookUp returns words that take a read to find. Only a Tab starts that read.
-func (c *Completer) lookUp(q query, key string, read func(context.Context) []match) (all []match, loading bool) {
+func (c *Completer) lookUp(q query, key string, read func(context.Context) []match) []match {
 	key = q.declared.Name + " " + key
 	if q.unasked {
-		return c.known.words.peek(key), false
+		return c.known.words.peek(key)
 	}
 	return c.known.words.get(&c.loader, key, false, read)
 }
@@ -83,19 +80,16 @@ func (c *Completer) matchKeys(q query) matches {
 	reader := c.env.Reader()
 	node := cmp.Or(c.pathIn(q.declared, q.wholeLine()), c.latestPath(), c.env.Directory())
 	level := q.typed[:strings.LastIndexAny(q.typed, ".[")+1]
-	all, loading := c.lookUp(q, node+" "+level, func(ctx context.Context) []match {
+	all := c.lookUp(q, node+" "+level, func(ctx context.Context) []match {
 		stored, _ := reader.Read(ctx, znode.ReadData, node) // a failure offers nothing
 		var keys []match
 		for _, choice := range value.CompleteKey(stored.Data, level) {
-			start := strings.ToValidUTF8(string(choice.Value[:min(len(choice.Value), 8*detailWidth)]), "")
-			detail := runewidth.Truncate(strings.Join(strings.Fields(start), " "), detailWidth, "…")
+			detail := value.Field(choice.Value).Brief(detailWidth)
 			keys = append(keys, match{text: choice.Key + choice.Opens, detail: detail, open: choice.Opens != ""})
 		}
 		return keys
 	})
-	found := among(q, q.typed[len(level):], all)
-	found.loading = loading
-	return found
+	return among(q, q.typed[len(level):], all)
 }
 
 // latestPath returns the node that a recent line was about, or "". A key is usually typed before its path.
@@ -143,7 +137,7 @@ var commonACLEntries = []match{
 func (c *Completer) matchACL(q query) matches {
 	reader := c.env.Reader()
 	node := cmp.Or(c.pathIn(q.declared, q.wholeLine()), c.env.Directory())
-	entries, loading := c.lookUp(q, node, func(ctx context.Context) []match {
+	entries := c.lookUp(q, node, func(ctx context.Context) []match {
 		return slices.Concat(readACLEntries(ctx, reader, node), readACLEntries(ctx, reader, zpath.Parent(node)), commonACLEntries)
 	})
 	last := strings.TrimLeft(q.typed[strings.LastIndexByte(q.typed, ',')+1:], "+-")
@@ -156,9 +150,7 @@ func (c *Completer) matchACL(q query) matches {
 			all = append(all, m)
 		}
 	}
-	found := among(q, last, all)
-	found.loading = loading
-	return found
+	return among(q, last, all)
 }
 
 func readACLEntries(ctx context.Context, reader znode.Reader, path string) []match {
