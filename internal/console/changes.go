@@ -57,9 +57,9 @@ func (e *editor) cut(code keyCode) {
 	switch {
 	case e.secret, left == "" && right == "":
 	case cuts[e.previous] != nil:
-		*e.clipboard = left + *e.clipboard + right
+		e.clipboard = left + e.clipboard + right
 	default:
-		*e.clipboard = left + right
+		e.clipboard = left + right
 	}
 }
 

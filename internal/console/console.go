@@ -32,6 +32,7 @@ var (
 
 // Options configures Open.
 type Options struct {
+	// In must be a terminal.
 	In, Out *os.File
 	// Plain leaves editing to the terminal driver, even where the console could do it.
 	Plain bool
@@ -77,8 +78,9 @@ type Console struct {
 	keys   *keyQueue
 	input  rawReader
 	// plain reads the lines in plain mode, where engine is nil.
-	plain     plainReader
-	engine    *engine
+	plain  plainReader
+	engine *engine
+	// clipboard holds the latest cut. It lasts from one line to the next.
 	clipboard string
 
 	open      context.Context
@@ -117,7 +119,7 @@ func Open(options Options) *Console {
 	})
 	c.screen.plain = options.Plain || !canEdit(options.Out) || c.tty.makeRaw() != nil
 	c.input = rawReader{console: c}
-	c.plain = plainReader{console: c, terminal: term.IsTerminal(c.tty.fd)}
+	c.plain = plainReader{console: c}
 	if !c.screen.plain {
 		c.engine = startEngine()
 	}
@@ -194,7 +196,7 @@ func (c *Console) editLine(ctx context.Context, req request) (string, error) {
 		c.whileOpen(func() { c.input.readPending() })
 		defer c.keys.setAside()()
 	}
-	e := editor{request: req, engine: c.engine, screen: c.screen, keys: c.keys, refreshes: c.refreshes, clipboard: &c.clipboard}
+	e := editor{Console: c, request: req}
 	return e.run(ctx)
 }
 

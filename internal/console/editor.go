@@ -40,13 +40,8 @@ var cuts = map[keyCode]prompt.KeyBindFunc{
 
 // editor reads one line.
 type editor struct {
+	*Console
 	request
-	engine    *engine
-	screen    *screen
-	keys      *keyQueue
-	refreshes <-chan struct{}
-	// clipboard holds the latest cut. It lasts from one line to the next.
-	clipboard *string
 
 	// typed is text that belongs at the cursor. Each insertion copies the whole
 	// buffer, so a paste is gathered here first.
@@ -218,7 +213,7 @@ func (e *editor) edit(code keyCode) {
 	case keySearch:
 		e.startSearch()
 	case keyYank:
-		e.bufferText(*e.clipboard)
+		e.bufferText(e.clipboard)
 	case keyLastWord:
 		e.insertLastWord()
 	case keyUndo:

@@ -13,8 +13,7 @@ import (
 
 // plainReader leaves echo and editing to the terminal driver.
 type plainReader struct {
-	console  *Console
-	terminal bool
+	console *Console
 	// unread is input that no line has taken yet.
 	unread []byte
 }
@@ -25,11 +24,11 @@ type chunk struct {
 }
 
 func (p *plainReader) readLine(ctx context.Context, req request) (string, error) {
-	if req.question && p.terminal {
+	if req.question {
 		typeahead := p.takeTypeahead()
 		defer func() { p.unread = append(typeahead, p.unread...) }()
 	}
-	if req.secret && p.terminal {
+	if req.secret {
 		return p.readHidden(ctx, req)
 	}
 	return p.readEchoed(ctx, req)
@@ -48,19 +47,13 @@ func (p *plainReader) takeTypeahead() []byte {
 }
 
 func (p *plainReader) readEchoed(ctx context.Context, req request) (string, error) {
-	limit := maxLineBytes
-	if p.terminal {
-		limit = driverLineBytes - 1
-	}
+	limit := driverLineBytes - 1
 	echoed := false
 	defer func() { p.console.screen.endPlainLine(echoed) }()
 
 	text, rest, complete := bytes.Cut(p.unread, []byte("\n"))
 	// The driver does not echo again what has been read from it.
-	var typeahead line
-	if p.terminal {
-		typeahead.before = string(text)
-	}
+	typeahead := line{before: string(text)}
 	show := func() { p.console.screen.show(frame{prefix: req.Prefix(), line: typeahead}) }
 	show()
 	p.unread = nil
@@ -73,7 +66,7 @@ func (p *plainReader) readEchoed(ctx context.Context, req request) (string, erro
 		if len(text) <= limit {
 			text = append(text, input...)
 		}
-		echoed = complete && p.terminal
+		echoed = complete
 	}
 	p.unread = bytes.Clone(rest)
 	if len(text) > limit {
