@@ -73,47 +73,14 @@ func describeCommand(c *command.Command) commandHelp {
 
 func (h commandHelp) Render(page *output.Page) {
 	h.renderUsage(page)
-	about := h.Detail
+	topic := helpTopic{Detail: h.Detail, Examples: h.Examples}
 	if len(h.Aliases) > 0 {
-		about += " Also called " + strings.Join(h.Aliases, " or ") + "."
+		topic.Detail += " Also called " + strings.Join(h.Aliases, " or ") + "."
 	}
-	page.Paragraph("  ", about)
-	if len(h.Flags) > 0 {
-		page.End()
-		h.renderFlags(page)
-	}
-	renderExamples(page, h.Examples)
-}
-
-func renderExamples(page *output.Page, examples []string) {
-	for i, example := range examples {
-		if i == 0 {
-			page.End()
-		}
-		page.Put(output.Faint, "  > ").Line(example)
-	}
-}
-
-// renderFlags wraps each flag's text in its own column on a terminal.
-func (h commandHelp) renderFlags(page *output.Page) {
-	const margins = 4 // the indent, and the gap between the columns
-	widest := 0
 	for _, flag := range h.Flags {
-		widest = max(widest, len(flag.Flag))
+		topic.Terms = append(topic.Terms, helpTerm{flag.Flag, flag.Help})
 	}
-	var rows [][]output.Cell
-	for _, flag := range h.Flags {
-		name := "  " + flag.Flag
-		lines := []string{flag.Help}
-		if page.Terminal {
-			lines = output.Fill(strings.Fields(flag.Help), page.Width-widest-margins)
-		}
-		for _, line := range lines {
-			rows = append(rows, []output.Cell{{Text: name, Style: output.Accent}, {Text: line}})
-			name = ""
-		}
-	}
-	page.Align(rows)
+	topic.renderBody(page)
 }
 
 // renderUsage breaks a long synopsis between its brackets.

@@ -131,14 +131,41 @@ func findHelpTopic(name string) (_ helpTopic, found bool) {
 
 func (t helpTopic) Render(page *output.Page) {
 	page.Put(output.Strong, t.Name).End()
+	t.renderBody(page)
+}
+
+func (t helpTopic) renderBody(page *output.Page) {
 	page.Paragraph("  ", t.Detail)
+	if len(t.Terms) > 0 {
+		page.End()
+		t.renderTerms(page)
+	}
+	if len(t.Examples) > 0 {
+		page.End()
+	}
+	for _, example := range t.Examples {
+		page.Put(output.Faint, "  > ").Line(example)
+	}
+}
+
+// renderTerms wraps each meaning in its own column on a terminal.
+func (t helpTopic) renderTerms(page *output.Page) {
+	const margins = 4 // the indent, and the gap between the columns
+	widest := 0
+	for _, term := range t.Terms {
+		widest = max(widest, len(term.Term))
+	}
 	var rows [][]output.Cell
 	for _, term := range t.Terms {
-		rows = append(rows, []output.Cell{{Text: "  " + term.Term, Style: output.Accent}, {Text: term.Meaning}})
+		name := "  " + term.Term
+		lines := []string{term.Meaning}
+		if page.Terminal {
+			lines = output.Fill(strings.Fields(term.Meaning), page.Width-widest-margins)
+		}
+		for _, line := range lines {
+			rows = append(rows, []output.Cell{{Text: name, Style: output.Accent}, {Text: line}})
+			name = ""
+		}
 	}
-	if len(rows) > 0 {
-		page.End()
-		page.Align(rows)
-	}
-	renderExamples(page, t.Examples)
+	page.Align(rows)
 }

@@ -3,9 +3,6 @@ package commands
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/mattn/go-runewidth"
 
 	"zksh/internal/output"
 )
@@ -15,105 +12,43 @@ func (d childDetail) Render(page *output.Page) { detailTable{d}.Render(page) }
 // detailTable is the text of "ls -l".
 type detailTable []childDetail
 
-// detailColumn is a column left of the names.
-type detailColumn struct {
-	heading string
-	right   bool
-	// usual are the texts that say nothing new. If the names need the room, a column that has no others is left out.
-	usual []string
-	cells []string
+var detailHeadings = []string{"KIND", "SIZE", "CHILDREN", "AGE", "OWNER", "NAME"}
+
+// usualDetails are the texts that say nothing new. If the names need the room, a column that has no others is left out.
+var usualDetails = map[string][]string{
+	"KIND":     {"persistent", "ephemeral"}, // the owner tells these apart
+	"CHILDREN": {"0"},
+	"OWNER":    {"-"},
 }
 
-func (t detailTable) columns(page *output.Page) []detailColumn {
-	columns := []detailColumn{
-		{heading: "KIND", usual: []string{"persistent", "ephemeral"}}, // the owner tells these apart
-		{heading: "SIZE", right: true},
-		{heading: "CHILDREN", right: true, usual: []string{"0"}},
-		{heading: "AGE", right: true},
-		{heading: "OWNER", usual: []string{"-"}},
+// cells never cut a name, since it may be copied. One that is too long goes on a line of its own.
+func (d childDetail) cells(page *output.Page) []output.Cell {
+	name := output.Cell{Text: cmp.Or(d.Path, d.Name), Style: output.Strong, Below: "  └ "}
+	if d.Stat == nil {
+		unknown := output.Cell{Text: "-", Right: true}
+		return []output.Cell{{Text: d.Kind}, unknown, unknown, unknown, {Text: "-"}, name}
 	}
-	for _, d := range t {
-		texts := []string{d.Kind, "-", "-", "-", "-"}
-		if d.Stat != nil {
-			size, children, age, owner := d.Stat.columns(page, d.Stat.Mtime)
-			texts = []string{d.Kind, size, children, age, owner}
-		}
-		for i, text := range texts {
-			columns[i].cells = append(columns[i].cells, text)
-		}
-	}
-	return columns
+	size, children, age, owner := d.Stat.columns(page, d.Stat.Mtime)
+	return []output.Cell{{Text: d.Kind}, {Text: size, Right: true}, {Text: children, Right: true}, {Text: age, Right: true}, {Text: owner}, name}
 }
-
-func (c detailColumn) width() int {
-	width := len(c.heading)
-	for _, text := range c.cells {
-		width = max(width, len(text))
-	}
-	return width
-}
-
-func (c detailColumn) saysNothing() bool {
-	return !slices.ContainsFunc(c.cells, func(text string) bool { return !slices.Contains(c.usual, text) })
-}
-
-func (d childDetail) shownName() string { return cmp.Or(d.Path, d.Name) }
-func (d childDetail) nameWidth() int    { return output.CellWidth(d.shownName()) }
 
 func (t detailTable) Render(page *output.Page) {
-	columns := t.columns(page)
-	if page.Terminal {
-		t.renderToFit(page, columns)
-		return
-	}
+	rows := make([][]output.Cell, len(t))
 	for i, d := range t {
-		var fields []string
-		for _, column := range columns {
-			fields = append(fields, column.cells[i])
-		}
-		page.Row(append(fields, d.shownName())...)
+		rows[i] = d.cells(page)
 	}
-}
-
-// renderToFit never cuts a name, since it may be copied. One that is too long goes on a line of its own.
-func (t detailTable) renderToFit(page *output.Page, columns []detailColumn) {
-	const gap, belowRow = "  ", "  └ "
-	roomForNames := func() int {
-		room := page.Width
-		for _, column := range columns {
-			room -= column.width() + len(gap)
-		}
-		return room
-	}
-	room := roomForNames()
-	if slices.ContainsFunc(t, func(d childDetail) bool { return d.nameWidth() > room }) {
-		columns = slices.DeleteFunc(columns, detailColumn.saysNothing)
-		room = roomForNames()
-	}
-
-	rows := make([]string, len(t))
-	headings := ""
-	for _, column := range columns {
-		pad := runewidth.FillRight
-		if column.right {
-			pad = runewidth.FillLeft
-		}
-		width := column.width()
-		headings += pad(column.heading, width) + gap
-		for i, text := range column.cells {
-			rows[i] += pad(text, width) + gap
-		}
-	}
-	page.Put(output.Faint, headings+"NAME").End()
-	for i, d := range t {
-		if d.nameWidth() <= room {
-			page.Put(output.Normal, rows[i])
-		} else {
-			page.Line(strings.TrimRight(rows[i], " "))
-			if d.nameWidth()+runewidth.StringWidth(belowRow) <= page.Width {
-				page.Put(output.Faint, belowRow)
+	headings := slices.Clone(detailHeadings)
+	if page.Terminal && output.TableWidth(headings, rows) > page.Width {
+		for column, heading := range slices.Backward(detailHeadings) {
+			isUnusual := func(row []output.Cell) bool { return !slices.Contains(usualDetails[heading], row[column].Text) }
+			if slices.ContainsFunc(rows, isUnusual) {
+				continue
+			}
+			headings = slices.Delete(headings, column, column+1)
+			for i, row := range rows {
+				rows[i] = slices.Delete(row, column, column+1)
 			}
 		}
-		page.Put(output.Strong, d.shownName()).End()
 	}
+	page.Table(headings, rows)
 }

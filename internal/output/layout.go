@@ -65,8 +65,16 @@ func (p *Page) Table(headings []string, rows [][]Cell) {
 	p.Align(rows)
 }
 
-// ColumnWidths returns the width of each column, without the gaps.
-func ColumnWidths(rows [][]Cell) []int {
+// TableWidth is how many columns Table needs to give each row one line.
+func TableWidth(headings []string, rows [][]Cell) int {
+	total := -columnGap
+	for _, width := range columnWidths(append([][]Cell{Cells(headings...)}, rows...)) {
+		total += width + columnGap
+	}
+	return total
+}
+
+func columnWidths(rows [][]Cell) []int {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {
@@ -81,7 +89,7 @@ func ColumnWidths(rows [][]Cell) []int {
 
 // Align pads the rows' cells into columns, for a terminal and a pipe alike.
 func (p *Page) Align(rows [][]Cell) {
-	widths := ColumnWidths(rows)
+	widths := columnWidths(rows)
 	for _, row := range rows {
 		room := p.Width
 		owed := 0 // padding waits for more text, so that no line ends in spaces
