@@ -10,16 +10,6 @@ import (
 	"zksh/internal/syntax"
 )
 
-// destination is where a command's output goes.
-type destination struct {
-	out        output.Printer
-	redirected bool
-}
-
-func (s *shell) destination() destination { return destination{out: s.out} }
-
-func destinationOf(call *command.Call) destination { return destination{call.Out, call.Redirected} }
-
 // reported wraps a failure that has been printed, so that outer commands such as source do not print it again.
 type reported struct{ *command.Failure }
 
@@ -29,25 +19,24 @@ func wasReported(err error) bool { return errors.As(err, new(reported)) }
 
 // Run implements command.Host.
 func (s *shell) Run(ctx context.Context, from *command.Call, words []string) error {
-	return s.execute(ctx, destinationOf(from), words)
+	return s.execute(ctx, from.Out, words)
 }
 
 // Replay implements command.Host.
 func (s *shell) Replay(ctx context.Context, from *command.Call, line syntax.Statement) error {
 	if s.env.HasPrompt() {
-		return s.runLine(ctx, destinationOf(from), line)
+		return s.runLine(ctx, from.Out, line)
 	}
 	return s.Run(ctx, from, line.Texts())
 }
 
 // execute runs one command and prints its error.
-func (s *shell) execute(ctx context.Context, to destination, words []string) error {
+func (s *shell) execute(ctx context.Context, out output.Printer, words []string) error {
 	declared, err := s.env.Table.Lookup(words[0])
 	if err != nil {
-		return s.fail(to.out, words[0], err)
+		return s.fail(out, words[0], err)
 	}
-	call, err := s.env.NewCall(declared, to.out, words[1:])
-	call.Redirected = to.redirected
+	call, err := s.env.NewCall(declared, out, words[1:])
 	if err == nil {
 		err = s.runCall(ctx, call)
 	}

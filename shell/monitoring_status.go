@@ -30,18 +30,13 @@ func (s *shell) asPluginFailure(words []string, err error) error {
 	case failure.Message == "": // the check's own status
 	case failure.Status == command.StatusRefused:
 		failure.Status = pluginUsage
-		return failure
 	case failure.Status == command.StatusUnavailable:
 		failure.Status = pluginCritical
-		return failure
 	}
-	return err
+	return failure
 }
 
 func (s *shell) asksForCheck(words []string) bool {
-	at := slices.IndexFunc(words, func(word string) bool {
-		_, err := s.env.Table.Lookup(word)
-		return err == nil
-	})
+	at := slices.IndexFunc(words, func(word string) bool { return s.env.Table.Find(word) != nil })
 	return at >= 0 && words[at] == "ensemble" && slices.ContainsFunc(words[at:], isCheckFlag)
 }

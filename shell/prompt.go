@@ -162,13 +162,13 @@ func (s *shell) runTyped(statement syntax.Statement) error {
 	}
 	ctx, stop := s.prompt.console.Interruptible(s.alive)
 	defer stop()
-	return s.runLine(ctx, s.destination(), statement)
+	return s.runLine(ctx, s.out, statement)
 }
 
 // runLine runs a line that was typed, and so may end in a redirection.
-func (s *shell) runLine(ctx context.Context, to destination, statement syntax.Statement) error {
+func (s *shell) runLine(ctx context.Context, out output.Printer, statement syntax.Statement) error {
 	if s.env.ZkCli { // to zkCli, | and > are data
-		return s.execute(ctx, to, statement.Texts())
+		return s.execute(ctx, out, statement.Texts())
 	}
 	outer := s.env.TypedWords
 	s.env.TypedWords = statement.Words
@@ -176,9 +176,9 @@ func (s *shell) runLine(ctx context.Context, to destination, statement syntax.St
 	words, target, err := s.splitRedirect(statement)
 	switch {
 	case err != nil:
-		return s.fail(to.out, "", err)
+		return s.fail(out, "", err)
 	case target != nil:
-		return s.runRedirected(ctx, to.out, words, target)
+		return s.runRedirected(ctx, out, words, target)
 	}
-	return s.execute(ctx, to, words)
+	return s.execute(ctx, out, words)
 }

@@ -107,7 +107,10 @@ func (s *shell) runRedirected(ctx context.Context, out output.Printer, words []s
 	if to.operator != "|" && !localfile.IsStream(to.target) {
 		out.Stdout.Writer = redirectFile{writer, to}
 	}
-	err := s.execute(ctx, destination{out, true}, words)
+	outer := s.env.Redirected
+	s.env.Redirected = true
+	err := s.execute(ctx, out, words)
+	s.env.Redirected = outer
 	if closeErr := writer.finish(err == nil); closeErr != nil && err == nil {
 		return s.fail(s.out, "", closeErr)
 	}

@@ -153,10 +153,10 @@ func (s *shell) chooseForm() func() error {
 	case script == "-":
 		env.Form = command.Script
 		env.Stdin, env.ChildStdin = nil, nil
-		return func() error { return s.runScript(s.alive, s.destination(), "stdin", stdin) }
+		return func() error { return s.runScript(s.alive, s.out, "stdin", stdin) }
 	case script != "":
 		env.Form = command.Script
-		return func() error { return s.runFile(s.alive, s.destination(), script) }
+		return func() error { return s.runFile(s.alive, s.out, script) }
 	case env.StdinIsTerminal:
 		env.Form = command.Prompt
 		return s.runPrompt
@@ -168,7 +168,7 @@ func (s *shell) chooseForm() func() error {
 
 // runOneCommand keeps running for as long as the command's permanent watches do.
 func (s *shell) runOneCommand() error {
-	if err := s.execute(s.alive, s.destination(), s.options.words); err != nil && !errors.Is(err, command.ErrQuit) {
+	if err := s.execute(s.alive, s.out, s.options.words); err != nil && !errors.Is(err, command.ErrQuit) {
 		return err
 	}
 	if err := s.dropOpenTxn(); err != nil {

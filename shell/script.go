@@ -10,6 +10,7 @@ import (
 	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/localfile"
+	"zksh/internal/output"
 	"zksh/internal/syntax"
 )
 
@@ -22,7 +23,7 @@ func (s *shell) runPiped(stdin io.Reader) error {
 	lostLock := s.lockGuard()
 	var last error
 	for {
-		switch err := s.runNext(s.alive, s.destination(), reader, "", lostLock); {
+		switch err := s.runNext(s.alive, s.out, reader, "", lostLock); {
 		case err == io.EOF, errors.Is(err, command.ErrQuit):
 			return cmp.Or(s.dropOpenTxn(), last)
 		case err != nil && (command.Explain(err).Stops || s.alive.Err() != nil):
@@ -40,10 +41,10 @@ func (s *shell) Source(ctx context.Context, from *command.Call, file string) err
 	}
 	s.env.Sourced++
 	defer func() { s.env.Sourced-- }()
-	return s.runFile(ctx, destinationOf(from), file)
+	return s.runFile(ctx, from.Out, file)
 }
 
-func (s *shell) runFile(ctx context.Context, to destination, name string) error {
+func (s *shell) runFile(ctx context.Context, out output.Printer, name string) error {
 	file, err := localfile.Open(ctx, name)
 	if err != nil {
 		return err
@@ -52,18 +53,18 @@ func (s *shell) runFile(ctx context.Context, to destination, name string) error 
 	if err := file.RefuseTerminal(); err != nil && s.env.HasPrompt() {
 		return err
 	}
-	return s.runScript(ctx, to, name, file)
+	return s.runScript(ctx, out, name, file)
 }
 
 // runScript stops at the first error. quit ends the script, not a prompt that sourced it.
-func (s *shell) runScript(ctx context.Context, to destination, name string, script io.Reader) error {
+func (s *shell) runScript(ctx context.Context, out output.Printer, name string, script io.Reader) error {
 	outerWhere, outerTxn := s.where, s.env.Txn
 	defer func() { s.where = outerWhere }()
 	reader := syntax.NewReader(script)
 	lostLock := s.lockGuard()
 	var err error
 	for err == nil {
-		err = s.runNext(ctx, to, reader, name, lostLock)
+		err = s.runNext(ctx, out, reader, name, lostLock)
 	}
 	if err == io.EOF || errors.Is(err, command.ErrQuit) {
 		err = nil
@@ -75,7 +76,7 @@ func (s *shell) runScript(ctx context.Context, to destination, name string, scri
 }
 
 // runNext reads one statement and runs it. name is the script's file name, or "" for piped input.
-func (s *shell) runNext(ctx context.Context, to destination, reader *syntax.Reader, name string, lostLock func() error) error {
+func (s *shell) runNext(ctx context.Context, out output.Printer, reader *syntax.Reader, name string, lostLock func() error) error {
 	statement, err := await.Call(ctx, reader.Next) // a signal or a lost lock ends the wait for a pipe's next line
 	err = cmp.Or(context.Cause(ctx), err)
 	var malformed *syntax.Error
@@ -93,15 +94,15 @@ func (s *shell) runNext(ctx context.Context, to destination, reader *syntax.Read
 		}
 		failure := command.Refuse("Syntax", "", err.Error())
 		failure.Stops = malformed.Fatal
-		return s.fail(to.out, firstWord(statement), failure)
+		return s.fail(out, firstWord(statement), failure)
 	}
 	if err := lostLock(); err != nil {
 		failure := command.Explain(err)
 		failure.Stops = true
-		return s.fail(to.out, "", failure)
+		return s.fail(out, "", failure)
 	}
 	s.remember(statement)
-	return s.execute(ctx, to, statement.Texts())
+	return s.execute(ctx, out, statement.Texts())
 }
 
 func firstWord(statement syntax.Statement) string {

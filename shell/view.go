@@ -15,7 +15,7 @@ func (s *shell) startsInView() bool {
 // runView runs the view as if it had been typed at the prompt, so that what it changes is confirmed in the same way.
 func (s *shell) runView() error {
 	ctx, stop := s.prompt.console.Interruptible(s.alive)
-	err := s.execute(ctx, s.destination(), s.options.words)
+	err := s.execute(ctx, s.out, s.options.words)
 	stop()
 	if err != nil || !s.env.StayAtPrompt {
 		return err

@@ -11,8 +11,6 @@ type Call struct {
 	*Env
 	Words
 	Out output.Printer
-	// Redirected means that Out's results go to a pipe or file given at the prompt.
-	Redirected bool
 	// Matches are the paths that the call's pattern stands for, in the order of a walk. It is nil without a pattern.
 	Matches []string
 

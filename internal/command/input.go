@@ -25,6 +25,8 @@ type Input struct {
 	StdinIsTerminal bool
 	// TypedWords are those of the running line, if it was typed at the prompt. They tell which words were quoted.
 	TypedWords []syntax.Word
+	// Redirected means that the results go to a pipe or file given at the prompt.
+	Redirected bool
 }
 
 // AtPrompt reports whether a person has typed the command at the prompt.
