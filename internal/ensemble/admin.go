@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -145,7 +144,7 @@ func httpGet(ctx context.Context, config session.Config, address, path string) (
 		return nil, err
 	}
 	response, err := transport.RoundTrip(request)
-	if errors.Is(err, io.EOF) {
+	if session.IsHangUp(err) {
 		return nil, errors.New("it hung up without an answer, as a client port would")
 	}
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"zksh/internal/bounded"
 	"zksh/internal/crash"
@@ -69,16 +68,17 @@ func (s *Server) send(ctx context.Context, config session.Config, word string) (
 	ctx, cancel := withAnswerLimit(ctx, config)
 	defer cancel()
 	conn, err := config.Dial(ctx, s.Address)
+	if session.IsHangUp(err) {
+		return "", hungUp(config, name)
+	}
 	if err != nil {
 		return "", networkError(ctx, config, err)
 	}
 	s.remote = cmp.Or(s.remote, conn.RemoteAddr().String())
 	s.wordsSent++
 	text, err := exchange(ctx, conn, word)
-	// A server that hangs up before it has read the word resets the connection.
-	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
-	case reset, err == nil && text == "" && name != "hash": // only the history of digests may be empty
+	case session.IsHangUp(err), err == nil && text == "" && name != "hash": // only the history of digests may be empty
 		return "", hungUp(config, name)
 	case err != nil:
 		return "", networkError(ctx, config, err)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -220,6 +222,8 @@ func (s *core) connectTo(ctx context.Context, host, address string, info wire.Se
 	socket, err := s.config.dialAt(ctx, host, address)
 	if err == nil {
 		conn, err = wire.Handshake(ctx, socket, info, onEvent)
+	} else if IsHangUp(err) {
+		err = wire.ErrHungUp
 	}
 	if s.config.TLS != nil {
 		err = cmp.Or(s.config.TLS.explainAlert(err), err)
@@ -267,6 +271,11 @@ func (s *core) dispatch(raw wire.Event) {
 			observer.Event(Event{Type: kind, ServerPath: raw.Path})
 		}
 	}
+}
+
+// IsHangUp reports that the other end closed a connection. If it is quick, even the dial fails with that.
+func IsHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // Reason describes a failed attempt, without the net package's repetition of the address.

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"strings"
-	"syscall"
 
 	"golang.org/x/net/proxy"
 )
@@ -72,7 +70,7 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("the proxy %s cannot be reached: %s", p.address, Config{}.Reason(cause))
 	}
 	// ssh hangs up where other proxies give a reason.
-	if errors.Is(cause, io.EOF) || errors.Is(cause, syscall.ECONNRESET) {
+	if IsHangUp(cause) {
 		return fmt.Errorf("the proxy %s hung up: it cannot reach this host, or does not allow it", p.address)
 	}
 	return fmt.Errorf("the proxy %s did not connect: %s", p.address, strings.TrimPrefix(cause.Error(), "unknown error "))

@@ -33,6 +33,15 @@ func NotZooKeeperAddr(t testing.TB) string {
 	return fixedReplyAddr(t, "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
 }
 
+// HangingUpAddr returns a loopback address that resets each connection at once.
+// A client meets that in its dial, its first write or its first read, whichever is slower than the reset.
+func HangingUpAddr(t testing.TB) string {
+	t.Helper()
+	return serve(t, func(conn net.Conn) {
+		_ = conn.(*net.TCPConn).SetLinger(0) // fails only if the client has gone
+	})
+}
+
 // fixedReplyAddr sends each caller the greeting and then only listens: closing first could send a reset that discards the greeting.
 func fixedReplyAddr(t testing.TB, greeting string) string {
 	t.Helper()
