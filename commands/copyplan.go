@@ -99,7 +99,7 @@ func (w *treeWork) planImage(ctx context.Context, at site, img *image.Image, roo
 		return cmp.Or(w.nameLowCounters(plan.OverBudget, call.Again("--exact", "dry-run")), refuseUnverified(plan))
 	}
 	planned.risks = w.findWrongRoot(at, img, root, plan.Pruned())
-	if len(planned.risks) == 0 && !call.Has("from") && img.ExportedFrom != "" {
+	if len(planned.risks) == 0 && img.ExportedFrom != "" {
 		planned.risks = w.findBetterRoot(plan)
 	}
 	planned.preview = planned.report

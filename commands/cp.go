@@ -108,6 +108,9 @@ func planCp(ctx context.Context, w *treeWork) (*write, error) {
 	if err != nil {
 		return nil, err
 	}
+	if img.ExportedFrom == "" {
+		planned.risks = w.findPruneAboveSource(to, plan, scope.Root)
+	}
 	if !call.Has("from") {
 		planned.refusal = cmp.Or(refuseIncompleteFiles(call), planned.refusal)
 	}

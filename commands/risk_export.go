@@ -27,8 +27,7 @@ func (w *treeWork) findWrongRoot(at site, img *image.Image, root string, pruned 
 	case from == "":
 		return nil
 	case zpath.Within(from, root) && pruned > 0:
-		risk.Reason = fmt.Sprintf("The export is of %s. This would put it at %s, and prune %s there.", from, root, countNodes(pruned))
-		risk.Advice = "To restore that branch: " + w.againAt(root, at.withoutChroot(from))
+		return w.prunesAbove("The export is of "+from, root, at.withoutChroot(from), pruned)
 	case zpath.Within(root, from) && w.holdsFurtherDown(img, root, pruned):
 		risk.Reason = fmt.Sprintf("The export is of %s, and has %s further down. This would take all of it for %s.", from, root, root)
 		risk.Advice = "For that branch alone: " + w.commandForBranch(at, img, root)
@@ -44,16 +43,26 @@ func (w *treeWork) findBetterRoot(plan *change.Copy) []change.Risk {
 	if !found {
 		return nil
 	}
-	return []change.Risk{{
-		Name: change.WrongRoot, Path: plan.Root,
-		Reason: fmt.Sprintf("The export looks like %s. This would put it at %s, and prune %s there.", branch, plan.Root, countNodes(plan.Pruned())),
-		Advice: "To restore that branch: " + w.againAt(plan.Root, branch),
-	}}
+	return w.prunesAbove("The export looks like "+branch, plan.Root, branch, plan.Pruned())
 }
 
-// againAt spells the call with another path in the place of its last, which is root.
-func (w *treeWork) againAt(root, other string) string {
-	return strings.TrimSuffix(w.call.Again(""), syntax.Quote(root)) + syntax.Quote(other)
+// findPruneAboveSource returns the risk WrongRoot for a copy from a server or its files that prunes at an ancestor of source, or none.
+func (w *treeWork) findPruneAboveSource(at site, plan *change.Copy, source string) []change.Risk {
+	samePlace := source == plan.Root || source == at.ServerPath(plan.Root)
+	if samePlace || !zpath.Within(source, plan.Root) || plan.Pruned() == 0 {
+		return nil
+	}
+	return w.prunesAbove("The source is "+source, plan.Root, at.withoutChroot(source), plan.Pruned())
+}
+
+// prunesAbove is the risk WrongRoot for a call whose last path is root, and was probably meant to be branch.
+func (w *treeWork) prunesAbove(sign, root, branch string, pruned int) []change.Risk {
+	again := strings.TrimSuffix(w.call.Again(""), syntax.Quote(root)) + syntax.Quote(branch)
+	return []change.Risk{{
+		Name: change.WrongRoot, Path: root,
+		Reason: fmt.Sprintf("%s. This would put it at %s, and prune %s there.", sign, root, countNodes(pruned)),
+		Advice: "To restore that branch: " + again,
+	}}
 }
 
 // withoutChroot respells a path that starts with the site's chroot, as one from an export that was made without it does.
