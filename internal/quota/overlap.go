@@ -17,38 +17,38 @@ type Limited struct {
 }
 
 // Overlapping returns the quotas that count any node of the subtree.
-func (t Subtree) Overlapping(ctx context.Context) ([]Limited, error) { return t.overlapping(ctx, root) }
+func (t Subtree) Overlapping(ctx context.Context) (found []Limited, _ error) {
+	mirrors, listErr := t.limitedMirrors(ctx, root)
+	for _, mirror := range mirrors {
+		q, err := Subtree{reader: t.reader, mirror: mirror}.Read(ctx)
+		if err == nil {
+			found = append(found, Limited{zpath.Rebase(mirror, root, zpath.Root), q})
+		} else if !errors.Is(err, ErrNone) {
+			return found, err
+		}
+	}
+	return found, listErr
+}
 
-func (t Subtree) overlapping(ctx context.Context, mirror string) ([]Limited, error) {
+// limitedMirrors returns the nodes from mirror down that have limits, and lie above, at or below the subtree's own.
+func (t Subtree) limitedMirrors(ctx context.Context, mirror string) (found []string, _ error) {
 	node, err := t.reader.Read(ctx, znode.ReadNames, mirror)
 	if errors.Is(err, znode.NoNode) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
 	if slices.Contains(node.Children, limitsNode) {
-		// Quotas cannot nest, so there are none further down.
-		q, err := Subtree{reader: t.reader, mirror: mirror}.Read(ctx)
-		if errors.Is(err, ErrNone) {
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		return []Limited{{zpath.Rebase(mirror, root, zpath.Root), q}}, nil
+		return []string{mirror}, nil // quotas cannot nest, so there are none further down
 	}
-	var found []Limited
 	for _, name := range node.Children {
 		below := zpath.Child(mirror, name)
 		if !zpath.Within(t.mirror, below) && !zpath.Within(below, t.mirror) {
 			continue
 		}
-		more, err := t.overlapping(ctx, below)
+		more, err := t.limitedMirrors(ctx, below)
 		found = append(found, more...)
 		if err != nil {
 			return found, err
 		}
 	}
-	return found, nil
+	return found, err
 }

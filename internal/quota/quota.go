@@ -33,7 +33,6 @@ type Quota struct{ Limits, Usage Track }
 
 // Subtree is a path that has a quota, or is to get one.
 type Subtree struct {
-	server *session.Session
 	reader znode.Reader
 	chroot string
 	// path is the user's, and mirror the node below root that stands for it.
@@ -43,8 +42,7 @@ type Subtree struct {
 // Of returns the subtree at a path of the session's.
 func Of(s *session.Session, path string) Subtree {
 	address := s.Config().Address
-	server := s.Unrooted()
-	return Subtree{server, server, address.Chroot, path, zpath.Rebase(address.ServerPath(path), zpath.Root, root)}
+	return Subtree{s.Unrooted(), address.Chroot, path, zpath.Rebase(address.ServerPath(path), zpath.Root, root)}
 }
 
 // InFiles returns the subtree at a path of a server's data files. Its quota can only be read.
@@ -140,41 +138,23 @@ func (t Subtree) CheckAllowed(ctx context.Context) error {
 	case slices.Contains(names, limitsNode), slices.Contains(names, usageNode):
 		return Refusal("cannot set a quota on a path with the name " + limitsNode + " or " + usageNode)
 	}
-	if _, err := t.server.Stat(ctx, serverPath); errors.Is(err, znode.NoNode) {
+	if _, err := t.reader.Read(ctx, znode.ReadStat, serverPath); errors.Is(err, znode.NoNode) {
 		return Refusal(t.path + " does not exist.")
 	} else if err != nil {
 		return err
 	}
-	if err := t.checkBelow(ctx, t.mirror); err != nil {
+	mirrors, err := t.limitedMirrors(ctx, root)
+	if len(mirrors) == 0 || mirrors[0] == t.mirror {
 		return err
 	}
-	for above := zpath.Parent(t.mirror); above != root; above = zpath.Parent(above) {
-		if _, err := t.server.Stat(ctx, zpath.Child(above, limitsNode)); err == nil {
-			return t.overlap("parent", above)
-		} else if !errors.Is(err, znode.NoNode) {
-			return err
-		}
-	}
-	return nil
+	return t.overlap(mirrors[0])
 }
 
-func (t Subtree) checkBelow(ctx context.Context, mirror string) error {
-	node, err := t.server.Children(ctx, mirror)
-	if errors.Is(err, znode.NoNode) {
-		return nil
+func (t Subtree) overlap(mirror string) error {
+	relative := "parent"
+	if zpath.Within(mirror, t.mirror) {
+		relative = "child"
 	}
-	if mirror != t.mirror && slices.Contains(node.Children, limitsNode) {
-		return t.overlap("child", mirror)
-	}
-	for _, name := range node.Children {
-		if err == nil && name != limitsNode && name != usageNode {
-			err = t.checkBelow(ctx, zpath.Child(mirror, name))
-		}
-	}
-	return err
-}
-
-func (t Subtree) overlap(relative, mirror string) error {
 	other := zpath.Rebase(mirror, root, zpath.Root) + " (above the chroot)"
 	if top := root + t.chroot; zpath.Within(mirror, top) {
 		other = zpath.Rebase(mirror, top, zpath.Root)
@@ -184,7 +164,7 @@ func (t Subtree) overlap(relative, mirror string) error {
 
 // Remove deletes the quota and the nodes above it that then serve no other, or returns ErrNone.
 func (t Subtree) Remove(ctx context.Context, w znode.Writer) error {
-	node, err := t.server.Children(ctx, t.mirror)
+	node, err := t.reader.Read(ctx, znode.ReadNames, t.mirror)
 	if err != nil && !errors.Is(err, znode.NoNode) {
 		return err
 	}

@@ -61,21 +61,21 @@ func open(t *testing.T, paths ...string) *session.Session {
 
 func TestSetReadAndRemove(t *testing.T) {
 	s, ctx := open(t, "/a", "/a/b", "/a/b/c"), t.Context()
-	subtree := Of(s, "/a/b")
+	subtree, server := Of(s, "/a/b"), s.Unrooted()
 	_, err := subtree.Read(ctx)
-	for _, err := range []error{err, subtree.Change(ctx, subtree.server, Count, 1), subtree.Remove(ctx, subtree.server)} {
+	for _, err := range []error{err, subtree.Change(ctx, server, Count, 1), subtree.Remove(ctx, server)} {
 		if !errors.Is(err, ErrNone) {
 			t.Errorf("without a quota: %v", err)
 		}
 	}
-	must(t, subtree.Set(ctx, subtree.server, Count, 5, znode.OpenACL()))
-	must(t, subtree.Set(ctx, subtree.server, Bytes, 100, znode.OpenACL()))
+	must(t, subtree.Set(ctx, server, Count, 5, znode.OpenACL()))
+	must(t, subtree.Set(ctx, server, Bytes, 100, znode.OpenACL()))
 	q, err := subtree.Read(ctx)
 	must(t, err)
 	if q.Limits.Get(Count) != 5 || q.Limits.Get(Bytes) != 100 || q.Usage.Get(Count) != 2 || q.Usage.Get(Bytes) != 4 {
 		t.Errorf("got %+v", q)
 	}
-	must(t, subtree.Remove(ctx, subtree.server))
+	must(t, subtree.Remove(ctx, server))
 	if _, err := s.Unrooted().Stat(ctx, root+s.Config().Address.Chroot); !errors.Is(err, znode.NoNode) {
 		t.Errorf("the quota's empty parents are left: %v", err)
 	}
@@ -103,12 +103,13 @@ func TestQuotasDoNotNest(t *testing.T) {
 }
 
 func TestConcurrentChangesAreAllKept(t *testing.T) {
-	subtree, ctx := Of(open(t, "/a"), "/a"), t.Context()
-	must(t, subtree.Set(ctx, subtree.server, Count, 5, znode.OpenACL()))
+	s, ctx := open(t, "/a"), t.Context()
+	subtree, server := Of(s, "/a"), s.Unrooted()
+	must(t, subtree.Set(ctx, server, Count, 5, znode.OpenACL()))
 	errs := make([]error, 8)
 	var changes sync.WaitGroup
 	for i := range errs {
-		changes.Go(func() { errs[i] = subtree.Change(ctx, subtree.server, Key(fmt.Sprint("key", i)), int64(i)) })
+		changes.Go(func() { errs[i] = subtree.Change(ctx, server, Key(fmt.Sprint("key", i)), int64(i)) })
 	}
 	changes.Wait()
 	q, err := subtree.Read(ctx)
