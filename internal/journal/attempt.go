@@ -163,7 +163,7 @@ func (a *attempt) tie(node *touched, found znode.Node, err error) *before {
 	step.Version = version
 	node.restorable = stat.EphemeralOwner == 0 && !noData
 	return &before{
-		Data: found.Data, NoData: noData, ACL: convertACL[aclEntry](node.acl.ACL), Czxid: stat.Czxid, Mzxid: stat.Mzxid,
+		Data: found.Data, NoData: noData, ACL: node.acl.ACL, Czxid: stat.Czxid, Mzxid: stat.Mzxid,
 		ACLVersion: stat.Aversion, Version: stat.Version, Counter: stat.Counter(), Owner: stat.EphemeralOwner,
 	}
 }

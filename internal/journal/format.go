@@ -62,9 +62,9 @@ type nodeChange struct {
 
 type before struct {
 	// NoData means that the value could not be read. Nor could an ACL that is empty, or a stat whose Czxid is 0.
-	Data   []byte     `json:"data"`
-	NoData bool       `json:"noData,omitempty"`
-	ACL    []aclEntry `json:"acl,omitempty"`
+	Data   []byte      `json:"data"`
+	NoData bool        `json:"noData,omitempty"`
+	ACL    []znode.ACL `json:"acl,omitempty"`
 
 	Czxid      int64 `json:"czxid"`
 	Mzxid      int64 `json:"mzxid"`
@@ -78,12 +78,6 @@ type after struct {
 	// Hash is that of the value, if the write gives one.
 	Hash       []byte `json:"hash,omitempty"`
 	ACLVersion int32  `json:"aclVersion,omitempty"`
-}
-
-type aclEntry struct {
-	Perms  int32  `json:"perms"`
-	Scheme string `json:"scheme"`
-	ID     string `json:"id"`
 }
 
 type trailer struct {
@@ -102,12 +96,4 @@ func hashOf(data []byte) []byte {
 		sum[0]++ // a null value is not an empty one
 	}
 	return sum[:12]
-}
-
-func convertACL[To, From znode.ACL | aclEntry](list []From) []To {
-	converted := make([]To, len(list))
-	for i, entry := range list {
-		converted[i] = To(entry)
-	}
-	return converted
 }

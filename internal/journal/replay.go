@@ -81,7 +81,7 @@ type replay struct {
 
 // parentACL is the list that a parent had before undo added a temporary entry, and the last ACL version that undo can have left.
 type parentACL struct {
-	own         []aclEntry
+	own         []znode.ACL
 	lastVersion int32
 }
 
@@ -111,7 +111,7 @@ func replayEntry(entry Entry, later []Entry) (*replay, error) {
 }
 
 func (r *replay) addEntry(entry Entry) error {
-	var lastACL []aclEntry
+	var lastACL []znode.ACL
 	return entry.eachWrite(func(w *write) error {
 		for _, c := range w.changes {
 			if c.Before != nil && slices.Equal(c.Before.ACL, lastACL) {

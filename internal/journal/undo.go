@@ -141,14 +141,14 @@ func (u *Undo) noteEphemeral(n *nodeHistory, now *current) {
 		// Recreating a sequential lock node would put it ahead of the current holder.
 		u.Foreign = append(u.Foreign, Remark{n.path, "its place in a queue has passed on"})
 	default:
-		u.Ephemerals = append(u.Ephemerals, znode.NewNode{Path: n.path, Data: old.Data, ACL: convertACL[znode.ACL](old.ACL), Ephemeral: true})
+		u.Ephemerals = append(u.Ephemerals, znode.NewNode{Path: n.path, Data: old.Data, ACL: old.ACL, Ephemeral: true})
 	}
 }
 
 // editForReplaced brings back a node that the command deleted or wrote to.
 func (u *Undo) editForReplaced(n *nodeHistory, now *current) (_ change.Edit, needed bool) {
 	old := n.before
-	list := convertACL[znode.ACL](old.ACL)
+	list := old.ACL
 	masked := slices.ContainsFunc(list, acl.LooksMasked)
 	valueLost := old.NoData && (n.valueWritten || now == nil)
 	aclLost := len(list) == 0 && (now == nil || !n.valueWritten)
@@ -187,7 +187,7 @@ func (u *Undo) replaceHiddenDigests(ctx context.Context) (err error) {
 		u.Lost = append(u.Lost, Remark{edit.Path, why})
 		ours := us.Entry
 		ours.Perms = acl.Read | acl.Admin
-		edit.After.ACL = append(slices.DeleteFunc(edit.After.ACL, acl.LooksMasked), ours)
+		edit.After.ACL = append(slices.DeleteFunc(slices.Clone(edit.After.ACL), acl.LooksMasked), ours)
 	}
 	return nil
 }

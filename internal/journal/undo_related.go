@@ -55,7 +55,7 @@ func (u *Undo) addTemporaryACLs(ctx context.Context, parents map[string]parentAC
 		return err
 	}
 	for _, path := range paths {
-		now, own := u.now[path], convertACL[znode.ACL](parents[path].own)
+		now, own := u.now[path], parents[path].own
 		if now != nil && now.Stat.Aversion <= parents[path].lastVersion && change.AddsTemporaryEntries(now.ACL, own) {
 			u.Edits = append(u.Edits, change.Edit{Path: path, Before: &now.Node, After: &change.State{ACL: own}, NewACL: true})
 		}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"zksh/internal/acl"
-	"zksh/internal/znode"
 )
 
 type reasonKind int
@@ -38,7 +37,7 @@ func whyUnsaved(c nodeChange, where Ensemble, valueKnown bool) (_ Reason, found 
 	case c.After != nil:
 	case old.Owner != 0 && old.Owner != where.Session:
 		return Reason{foreignEphemeral, path + " belongs to another session, so undo cannot bring it back."}, true
-	case slices.ContainsFunc(convertACL[znode.ACL](old.ACL), acl.LooksMasked):
+	case slices.ContainsFunc(old.ACL, acl.LooksMasked):
 		return Reason{hiddenDigests, "The server hides the digests in the ACL of " + path + ", so undo cannot bring those back."}, true
 	}
 	return Reason{}, false

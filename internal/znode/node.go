@@ -29,11 +29,11 @@ func (s Stat) Partial() bool { return s.Czxid == Unknown }
 // counts the deletes too. It overflows first, and unsigned arithmetic undoes that.
 func (s Stat) Counter() int32 { return int32(uint32(s.Cversion+s.NumChildren) / 2) }
 
-// ACL is one entry of a node's access list.
+// ACL is one entry of a node's access list. The journal stores it under these keys.
 type ACL struct {
-	Perms  int32
-	Scheme string
-	ID     string
+	Perms  int32  `json:"perms"`
+	Scheme string `json:"scheme"`
+	ID     string `json:"id"`
 }
 
 // OpenACL lets anyone do anything.
