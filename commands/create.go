@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,7 +72,7 @@ func planCreate(ctx context.Context, w *treeWork) (*write, error) {
 		list.Steps = change.MakeEach(missing, defaultACL)
 	}
 	list.Steps = append(list.Steps, change.Step{Step: znode.CreateStep(node), ACLSource: source})
-	planned := creating(call, list, node.Path)
+	planned := creating(list, 1)
 	planned.values = valueSourceOf(call)
 	return planned, nil
 }
@@ -90,10 +89,13 @@ func aclWordOfCreate(call *command.Call) (string, error) {
 	return word, nil
 }
 
-// creating is the write of a list that makes the named nodes, and the parents that they lack.
-func creating(call *command.Call, list *change.List, named ...string) *write {
-	planned := &write{Plan: list}
-	planned.explain = func(err error, _ change.Outcome) error {
+// creating is the write of a list that makes so many named nodes, and the parents that they lack.
+func creating(list *change.List, named int) *write {
+	remain := "The parents that were made remain"
+	if named > 1 {
+		remain = "These were made, and remain"
+	}
+	explain := func(err error, _ change.Outcome) error {
 		err = explainInvalidACL(err, list.Steps[len(list.Steps)-1].Node.ACL)
 		var made []string
 		for _, step := range list.Done {
@@ -102,23 +104,9 @@ func creating(call *command.Call, list *change.List, named ...string) *write {
 		if len(made) == 0 {
 			return err
 		}
-		if len(named) > 1 {
-			return command.WithHint(err, "These were made, and remain: "+strings.Join(made, ", ")+".")
-		}
-		return command.WithHint(err, "The parents that were made remain: "+strings.Join(made, ", ")+".")
+		return command.WithHint(err, remain+": "+strings.Join(made, ", ")+".")
 	}
-	planned.report = func(planSummary) error {
-		for _, step := range list.Done {
-			if step.Kind != znode.StepCreate || !slices.Contains(named, step.Node.Path) {
-				continue
-			}
-			if err := call.Out.SummaryToStderr(createdRecord{step.Result.Path}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return planned
+	return &write{Plan: list, explain: explain}
 }
 
 // maxTTL is what fits the 40 bits that a server keeps for it, in milliseconds.

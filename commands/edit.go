@@ -12,11 +12,9 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"zksh/internal/bounded"
 	"zksh/internal/change"
 	"zksh/internal/child"
-	"zksh/internal/image"
-
-	"zksh/internal/bounded"
 	"zksh/internal/command"
 	"zksh/internal/crash"
 	"zksh/internal/localfile"
@@ -90,7 +88,7 @@ func planEdit(ctx context.Context, w *treeWork) (*write, error) {
 	if editorErr != nil {
 		return nil, e.kept(editorErr)
 	}
-	planned, err := e.planWrite(ctx, edited)
+	planned, err := e.planWrite(ctx, w.changes(), edited)
 	if err != nil {
 		return nil, e.kept(nothingWritten(ctx, err))
 	}
@@ -222,7 +220,7 @@ func (e *editing) forStoring(original, saved []byte) []byte {
 	return edited
 }
 
-func (e *editing) planWrite(ctx context.Context, edited []byte) (*write, error) {
+func (e *editing) planWrite(ctx context.Context, job change.Job, edited []byte) (*write, error) {
 	if err := e.checkEncoding(edited); err != nil {
 		return nil, err
 	}
@@ -230,23 +228,16 @@ func (e *editing) planWrite(ctx context.Context, edited []byte) (*write, error) 
 	if err != nil {
 		return nil, err
 	}
-	packed := e.packing.Pack(edited)
-	var written znode.Stat
-	action := change.Action{Verb: change.Update, Path: e.path, Aspects: image.Aspects{Value: true}, Before: &current, After: change.State{Value: packed}}
-	planned := &write{values: fileValues, Plan: change.Custom{
-		Planned: []change.Action{action},
-		Write: func(ctx context.Context, w znode.Writer) error {
-			results, err := znode.Write(ctx, w, znode.SetStep(e.path, packed, e.stat.Version))
-			if errors.Is(err, znode.BadVersion) {
-				_, conflict := e.readUnchanged(ctx, edited)
-				return cmp.Or(conflict, err)
-			}
-			if err == nil {
-				written = results[0].Stat
-			}
-			return err
-		},
-	}}
+	step := change.Step{Step: znode.SetStep(e.path, e.packing.Pack(edited), e.stat.Version), Before: &current}
+	list := &change.List{Job: job, Steps: []change.Step{step}}
+	list.Instead = func(ctx context.Context, _ change.Step, refusal error) (change.Step, error) {
+		var conflict error
+		if errors.Is(refusal, znode.BadVersion) {
+			_, conflict = e.readUnchanged(ctx, edited)
+		}
+		return change.Step{}, cmp.Or(conflict, refusal)
+	}
+	planned := &write{Plan: list, values: fileValues}
 	if e.replacesTheirs {
 		const caution = "This edit replaces their value, which the conflict showed."
 		planned.cautions = []string{caution}
@@ -261,7 +252,7 @@ func (e *editing) planWrite(ctx context.Context, edited []byte) (*write, error) 
 		return nil
 	}
 	planned.report = func(planSummary) error {
-		if err := e.reportWrite(written); err != nil {
+		if err := e.reportWrite(list.Done[0].Result.Stat); err != nil {
 			return e.kept(err)
 		}
 		return e.removeFile()

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"slices"
 
 	"zksh/internal/change"
 	"zksh/internal/command"
@@ -28,5 +29,8 @@ func planMkdir(ctx context.Context, w *treeWork) (*write, error) {
 		return nil, err
 	}
 	list := &change.List{Job: w.changes(), Steps: change.MakeEach(missing, w.here().defaultACL)}
-	return creating(w.call, list, w.call.Args()...), nil
+	for i, path := range missing {
+		list.Steps[i].Implied = !slices.Contains(w.call.Args(), path)
+	}
+	return creating(list, len(w.call.Args())), nil
 }

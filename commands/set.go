@@ -92,17 +92,17 @@ func planMissingValue(ctx context.Context, w *treeWork, missing []string, data [
 	call, path := w.call, w.call.Path(0)
 	list := &change.List{Job: w.changes(), Steps: change.MakeEach(missing, w.here().defaultACL)}
 	own := &list.Steps[len(missing)-1]
-	own.Node.Data, own.IfMissing = data, false
+	own.Node.Data = data
+	own.IfMissing, own.Implied = false, false
 	list.Instead = func(_ context.Context, _ change.Step, refusal error) (change.Step, error) {
 		if !errors.Is(refusal, znode.NodeExists) {
 			return change.Step{}, refusal
 		}
 		return change.Step{Step: znode.SetStep(path, data, znode.AnyVersion)}, nil // another client was quicker
 	}
-	planned := creating(call, list, path)
-	reportCreated := planned.report
-	planned.report = func(summary planSummary) error {
-		if err := reportCreated(summary); err != nil || !call.Has("s") {
+	planned := creating(list, 1)
+	planned.report = func(planSummary) error {
+		if err := printCreated(call, list.Done); err != nil || !call.Has("s") {
 			return err
 		}
 		node, err := w.Reader.Read(ctx, znode.ReadStat, path)

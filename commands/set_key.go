@@ -82,21 +82,15 @@ func (k keyWrite) plan(ctx context.Context) (*write, *change.List, error) {
 		return nil, nil, err
 	}
 	planned := &write{Plan: list, values: copiedValues}
-	if again := list.Instead; again != nil && len(list.Steps) == 1 {
-		// The diff that is shown must be that of the try that has got through.
-		list.Instead = func(ctx context.Context, refused change.Step, refusal error) (change.Step, error) {
-			step, err := again(ctx, refused, refusal)
-			if err == nil {
-				list.Steps[0] = step
-			}
-			return step, err
-		}
-	}
-	// Other keys may change while the question is on the screen, and are kept.
+	// Other keys may change while the question is on the screen, and are kept. A match that it left out stays out.
 	planned.refresh = func(ctx context.Context) error {
+		shown := map[string]bool{}
+		for _, step := range list.Steps {
+			shown[step.Node.Path] = true
+		}
 		fresh, _, err := k.read(ctx)
 		if err == nil {
-			list.Steps = fresh.Steps
+			list.Steps = slices.DeleteFunc(fresh.Steps, func(step change.Step) bool { return !shown[step.Node.Path] })
 		}
 		return err
 	}

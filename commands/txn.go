@@ -34,7 +34,7 @@ func init() {
 			Name: "commit", Family: command.Trees, Needs: znode.Live,
 			Summary: "write the transaction's steps, all or none",
 		},
-		Plan: planCommit,
+		Plan: planCommit, Commits: true,
 	})
 	declare(command.Command{
 		Name: "abort", Family: command.Trees,
@@ -81,17 +81,6 @@ func runCheck(ctx context.Context, call *command.Call) error {
 	return &znode.Error{Code: znode.BadVersion, Path: call.Path(0), Detail: fmt.Sprintf("Its version is %d.", node.Stat.Version)}
 }
 
-// committing is the list of a transaction's steps. The transaction stays open until they are sent.
-type committing struct {
-	*change.List
-	env *command.Env
-}
-
-func (c committing) Apply(ctx context.Context, w znode.Writer) (change.Outcome, error) {
-	c.env.Txn = nil
-	return c.List.Apply(ctx, w)
-}
-
 func planCommit(_ context.Context, w *treeWork) (*write, error) {
 	call, txn := w.call, w.call.Txn
 	if txn == nil {
@@ -109,7 +98,7 @@ func planCommit(_ context.Context, w *treeWork) (*write, error) {
 	for _, step := range txn.Steps {
 		list.Steps = append(list.Steps, change.Step{Step: step})
 	}
-	planned := &write{Plan: committing{list, call.Env}, through: txn.Session, commits: true}
+	planned := &write{Plan: list, through: txn.Session}
 	if txn.Failed {
 		planned.cautions = []string{"A line was refused inside the transaction, so a step may be missing."}
 	}
@@ -157,13 +146,8 @@ func explainStep(err error, steps []znode.Step) error {
 }
 
 func reportCommit(call *command.Call, done []change.Done) error {
-	for _, step := range done {
-		if step.Kind != znode.StepCreate {
-			continue
-		}
-		if err := call.Out.SummaryToStderr(createdRecord{step.Result.Path}); err != nil {
-			return err
-		}
+	if err := printCreated(call, done); err != nil {
+		return err
 	}
 	if call.AtPrompt() {
 		call.Out.InfoToStderr(output.Good, "Committed "+output.Count(len(done), "step", "steps")+".")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -48,8 +47,10 @@ func planUndo(ctx context.Context, w *treeWork) (*write, error) {
 	}
 	u.warnOfLosses()
 	hasLosses := len(u.undo.Lost)+len(u.undo.Foreign) > 0 || entry.Gap != ""
-	if hasLosses && change.FirstAction(u).Verb == "" && len(u.edits.OverBudget) == 0 {
-		return nil, u.giveUp(ctx, "none of what it replaced can be brought back")
+	if hasLosses && len(u.edits.OverBudget) == 0 {
+		if review, err := change.ReviewOf(ctx, u, nil); err == nil && review.Empty() {
+			return nil, u.giveUp(ctx, "none of what it replaced can be brought back")
+		}
 	}
 	return &write{
 		Plan: u, through: w.Session.Unrooted(), values: copiedValues,
@@ -152,20 +153,15 @@ func (u *undoing) inChroot(err error) error {
 }
 
 // Actions implements change.Plan.
-func (u *undoing) Actions(ctx context.Context) iter.Seq2[change.Action, error] {
-	return func(yield func(change.Action, error) bool) {
-		for action, err := range u.edits.Actions(ctx) {
-			action.Path = u.clientPath(action.Path)
-			if !yield(action, err) {
-				return
-			}
-		}
-		for _, node := range u.undo.Ephemerals {
-			if !yield(change.Action{Verb: change.Create, Path: u.clientPath(node.Path)}, nil) {
-				return
-			}
-		}
+func (u *undoing) Actions(ctx context.Context, visit func(change.Action) error) error {
+	err := u.edits.Actions(ctx, func(action change.Action) error {
+		action.Path = u.clientPath(action.Path)
+		return visit(action)
+	})
+	for i := 0; i < len(u.undo.Ephemerals) && err == nil; i++ {
+		err = visit(change.Action{Verb: change.Create, Path: u.clientPath(u.undo.Ephemerals[i].Path)})
 	}
+	return err
 }
 
 // Apply implements change.Plan. It fails unless the entry can count as taken back.

@@ -20,6 +20,8 @@ type writer struct {
 	Plan func(context.Context, *treeWork) (*write, error)
 	// OnePath keeps the first argument from being a pattern, and NoTxn keeps the command out of transactions.
 	OnePath, NoTxn bool
+	// Commits means that the command writes the open transaction's steps, which were judged as they were typed.
+	Commits bool
 	// InZkCli means that zkCli has the command, with ZkCliFlags. Such a call meets no risk in a runbook.
 	InZkCli    bool
 	ZkCliFlags []string
@@ -38,9 +40,8 @@ type write struct {
 	cautions []string
 	// refusal ends the command, after a dry run has listed the plan.
 	refusal error
-	// notZkCli marks a call that is no zkCli form after all. commits marks the open transaction's own steps,
-	// which were judged as they were typed.
-	notZkCli, commits bool
+	// notZkCli marks a call that is no zkCli form after all.
+	notZkCli bool
 	// insists asks whenever somebody is there to answer. shown lists the start of the plan among the results.
 	insists, shown bool
 	// described means that planning has said what the question is about, so that it needs no sample.
@@ -105,15 +106,21 @@ func (c writer) run(ctx context.Context, call *command.Call) error {
 				return err
 			}
 		}
+		isStep := call.Txn != nil && !c.Commits
+		if isStep {
+			w.Reader = change.After(w.Reader, call.Txn.Steps)
+		}
 		planned, err := c.Plan(ctx, w)
 		if err != nil || planned == nil {
 			return nothingWritten(ctx, err)
 		}
-		r := runner{treeWork: w, write: planned, site: *cmp.Or(planned.at, new(w.here()))}
+		r := runner{treeWork: w, write: planned, site: *cmp.Or(planned.at, new(w.here())), isStep: isStep, commits: c.Commits}
 		r.zkCliForm = c.InZkCli && call.HasOnly(append([]string{"dry-run", "allow"}, c.ZkCliFlags...)) && !planned.notZkCli
-		if r.isStepOfTxn() {
-			r.site.Reader = change.After(r.site.Reader, call.Txn.Steps)
+		r.job = change.Job{Job: r.site.Job}
+		if !c.Commits {
+			r.list, _ = planned.Plan.(*change.List)
 		}
+		_, r.isSweep = planned.Plan.(change.Sweep)
 		return r.run(ctx)
 	})
 }
@@ -122,10 +129,14 @@ func (c writer) run(ctx context.Context, call *command.Call) error {
 type runner struct {
 	*treeWork
 	*write
-	site      site
-	zkCliForm bool
-	// review is nil until it is needed, since a sweep's takes a walk.
-	review *change.Review
+	site site
+	job  change.Job
+	// list is the plan, if that is steps which each succeed or fail by themselves.
+	list *change.List
+	// isStep means that the write joins the open transaction, and commits that it sends it.
+	isSweep, isStep, commits, zkCliForm bool
+	// outline and review sum the plan up. They differ only for a sweep, whose review takes a walk and is nil until it is needed.
+	outline, review *change.Review
 	// asked means that the operator has seen the plan and said yes.
 	asked, acceptedNoUndo bool
 	// watched means that a watch shows the diff of the plan's one new value.
@@ -134,6 +145,9 @@ type runner struct {
 }
 
 func (r *runner) run(ctx context.Context) error {
+	if err := r.sumUp(ctx); err != nil {
+		return r.stopped(nothingWritten(ctx, err))
+	}
 	switch {
 	case r.call.Has("dry-run"):
 		return r.rehearse(ctx)
@@ -145,8 +159,11 @@ func (r *runner) run(ctx context.Context) error {
 	if err := r.agree(ctx); err != nil {
 		return r.stopped(nothingWritten(ctx, err))
 	}
-	if r.isStepOfTxn() {
+	if r.isStep {
 		return cmp.Or(r.addToTxn(), passedOver)
+	}
+	if r.commits {
+		r.call.Txn = nil // a no has left it open
 	}
 	if step := r.loneSet(); step != nil && r.at == nil {
 		r.watched = watchShows(r.call, step.Node.Path)
@@ -167,33 +184,38 @@ func (r *runner) run(ctx context.Context) error {
 	return cmp.Or(err, passedOver)
 }
 
-// reviewed sums the plan up, once. each may be nil.
-func (r *runner) reviewed(ctx context.Context, each func(change.Action) error) (*change.Review, error) {
-	if r.review != nil {
-		return r.review, nil
-	}
-	review := &change.Review{}
-	for action, err := range r.Actions(ctx) {
-		if err == nil && each != nil {
-			err = each(action)
+// sumUp drops the steps that are sure to fail, where they would be shown, and outlines the rest.
+func (r *runner) sumUp(ctx context.Context) (err error) {
+	dryRun := r.call.Has("dry-run")
+	if r.list != nil && (dryRun || r.mayAskAboutVersions()) {
+		if err := r.list.Rehearse(ctx); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, err
+		if len(r.list.Steps) == 0 && !dryRun {
+			return r.printProblem(ctx)
 		}
-		review.Add(action)
 	}
-	r.review = review
-	return review, nil
+	if err := r.readLoneValue(ctx); err != nil {
+		return err
+	}
+	r.outline, err = change.ReviewOf(ctx, change.Outline(r.Plan), nil)
+	if !r.isSweep {
+		r.review = r.outline
+	}
+	return err
+}
+
+// reviewAll takes the walk that a sweep's review needs, once.
+func (r *runner) reviewAll(ctx context.Context) (err error) {
+	if r.review == nil {
+		r.review, err = change.ReviewOf(ctx, r.Plan, nil)
+	}
+	return err
 }
 
 // rehearse is the dry run.
 func (r *runner) rehearse(ctx context.Context) error {
-	if list, isList := r.Plan.(*change.List); isList {
-		if err := list.Rehearse(ctx); err != nil {
-			return err
-		}
-	}
-	review, err := r.list(ctx, math.MaxInt)
+	err := r.listActions(ctx, math.MaxInt)
 	if err != nil || r.refusal != nil {
 		return cmp.Or(err, r.refusal)
 	}
@@ -203,7 +225,7 @@ func (r *runner) rehearse(ctx context.Context) error {
 	}
 	r.progress.Done()
 	passedOver := r.printProblem(ctx)
-	summary := r.summary(review.Outcome)
+	summary := r.summary(r.review.Outcome)
 	summary.DryRun = true
 	for _, risk := range risks {
 		r.call.Out.ToStderr(riskNoticeOf(risk))
@@ -212,22 +234,12 @@ func (r *runner) rehearse(ctx context.Context) error {
 	return cmp.Or(r.printReport(summary), passedOver)
 }
 
-// isStepOfTxn reports whether there is an open transaction, and the write is not its commit.
-func (r *runner) isStepOfTxn() bool {
-	return r.call.Txn != nil && !r.commits
-}
-
 func (r *runner) addToTxn() error {
-	list, isList := r.Plan.(*change.List)
-	if !isList {
+	goesAlone := func(step change.Step) bool { return step.Kind == znode.StepSetACL || step.IfMissing }
+	if r.list == nil || slices.ContainsFunc(r.list.Steps, goesAlone) {
 		return r.call.Usagef(notInTxn)
 	}
-	for _, step := range list.Steps {
-		if step.Kind == znode.StepSetACL || step.IfMissing {
-			return r.call.Usagef(notInTxn)
-		}
-	}
-	for _, step := range list.Steps {
+	for _, step := range r.list.Steps {
 		r.call.Txn.Steps = append(r.call.Txn.Steps, step.Step)
 	}
 	return nil
@@ -240,7 +252,10 @@ func (r *runner) stopped(err error) error {
 	if r.explain != nil {
 		return r.explain(err, r.done)
 	}
-	return stoppedAfter(err, wordsOf(r.Plan).doing, r.done.Created+r.done.Updated+r.done.Deleted)
+	if r.done.Nodes() == 0 {
+		return err
+	}
+	return stoppedAfter(err, wordsOf(r.outline).doing, r.done.Nodes())
 }
 
 // nothingWritten reassures where reading was cut short, and the operator cannot tell how far it came.
@@ -270,13 +285,7 @@ func (w *treeWork) eachPath(stepFor func(path string) znode.Step) *write {
 // rewriteEach plans a new value for the call's path, or for each match, from the value that it has.
 // In a transaction that is the value which the earlier steps leave.
 func (w *treeWork) rewriteEach(ctx context.Context, rewrite func(path string, old []byte) ([]byte, error)) (*write, error) {
-	var earlier []znode.Step
-	if txn := w.call.Txn; txn != nil {
-		earlier = txn.Steps
-	}
-	job := w.changes()
-	job.Reader = change.After(w.Reader, earlier)
-	list, err := job.Rewrite(ctx, znode.ReadData, w.call.Paths(), func(path string, node znode.Node) (znode.Step, error) {
+	list, err := w.changes().Rewrite(ctx, znode.ReadData, w.call.Paths(), func(path string, node znode.Node) (znode.Step, error) {
 		data, err := rewrite(path, node.Data)
 		return znode.SetStep(path, data, node.Stat.Version), err
 	})

@@ -9,6 +9,7 @@ import (
 
 	"zksh/internal/acl"
 	"zksh/internal/change"
+	"zksh/internal/command"
 	"zksh/internal/output"
 	"zksh/internal/tree"
 	"zksh/internal/znode"
@@ -19,9 +20,6 @@ import (
 // agree returns nil if the write may go ahead.
 func (r *runner) agree(ctx context.Context) error {
 	call := r.call
-	if err := r.readLoneValue(ctx); err != nil {
-		return err
-	}
 	risks, err := r.findRisks(ctx)
 	if err != nil {
 		return err
@@ -36,16 +34,16 @@ func (r *runner) agree(ctx context.Context) error {
 		}
 	}
 	doubtful := len(risks)+len(cautions) > 0
-	// Only a sweep's review costs requests.
-	_, isSweep := r.Plan.(change.Sweep)
-	if !isSweep || doubtful || r.mayAsk() {
-		review, err := r.reviewToShow(ctx)
-		if err != nil {
-			return err
-		}
-		if doubtful || r.asksAbout(review) {
-			return r.ask(ctx, risks, cautions)
-		}
+	if r.shown {
+		err = r.listActions(ctx, shownActions)
+	} else if doubtful || r.mayAsk() {
+		err = r.reviewAll(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if doubtful || r.asksAboutSize() {
+		return r.ask(ctx, risks, cautions)
 	}
 	r.showMatches()
 	return nil
@@ -58,37 +56,35 @@ func (r *runner) mayAsk() bool {
 	return insists || call.Asks() || call.AlwaysAsk
 }
 
-func (r *runner) asksAbout(review *change.Review) bool {
+// mayAskAboutVersions reports whether a question could be about steps whose versions nobody has compared with the nodes'.
+func (r *runner) mayAskAboutVersions() bool {
+	uncompared := func(step change.Step) bool {
+		return step.Kind != znode.StepCreate && step.Version != znode.AnyVersion && step.Before == nil
+	}
+	return r.call.Attended() && !r.call.SaidYes() && !r.isStep && slices.ContainsFunc(r.list.Steps, uncompared)
+}
+
+func (r *runner) asksAboutSize() bool {
 	switch {
-	case !r.mayAsk(), review.Nodes()+review.Writes == 0:
+	case !r.mayAsk(), r.review.Empty():
 		return false
 	case r.call.AlwaysAsk, r.insists:
 		return true
-	case r.isStepOfTxn():
+	case r.isStep:
 		return false // commit asks
 	}
-	return review.Large() || r.site.confirms
-}
-
-func (r *runner) reviewToShow(ctx context.Context) (*change.Review, error) {
-	if r.shown {
-		return r.list(ctx, shownActions)
-	}
-	return r.reviewed(ctx, nil)
+	return r.review.Large() || r.site.confirms
 }
 
 // ask shows the plan and what is wrong with it, and asks once.
 func (r *runner) ask(ctx context.Context, risks []change.Risk, cautions []string) error {
-	job := change.Job{Job: r.site.Job}
-	var onScreen []*change.Action
-	if !r.shown && !r.described {
-		if err := job.ReadSample(ctx, r.review); err != nil {
+	showsSample := !r.shown && !r.described
+	if showsSample {
+		if err := r.job.ReadSample(ctx, r.review.Sample); err != nil {
 			return err
 		}
-		sample := sampleOf(r.review)
-		onScreen = sample.actions()
 		r.progress.Done()
-		r.call.Out.ToStderr(sample)
+		r.call.Out.ToStderr(sampleOf(r.review))
 	}
 	if n := r.review.Ephemerals; n > 0 {
 		r.warn(output.Count(n, "of them belongs to a live session.", "of them belong to live sessions."))
@@ -111,13 +107,30 @@ func (r *runner) ask(ctx context.Context, risks []change.Risk, cautions []string
 	if err := r.call.Ask(ctx, r.wordQuestion(len(risks)+len(cautions) > 0)); err != nil {
 		return err
 	}
-	if r.refresh != nil {
+	switch {
+	case r.refresh != nil:
 		return r.refresh(ctx)
-	}
-	if err := job.CheckSample(ctx, onScreen); err != nil {
-		return withOutcome(err, "Nothing was written.")
+	case showsSample:
+		return r.checkAsShown(ctx)
 	}
 	return nil
+}
+
+// checkAsShown keeps a yes from holding for more than the question has shown.
+func (r *runner) checkAsShown(ctx context.Context) error {
+	if err := r.job.CheckSample(ctx, r.review.Sample); err != nil {
+		return withOutcome(err, "Nothing was written.")
+	}
+	if !r.isSweep {
+		return nil
+	}
+	now, err := change.ReviewOf(ctx, r.Plan, nil)
+	path, gained := now.Gained(r.review)
+	if err != nil || !gained {
+		return err
+	}
+	failure := command.Refuse("BadVersion", path, "Another client has made "+cmp.Or(path, "a node")+" since the question was asked.")
+	return command.WithHint(failure, "Nothing was written. Run it again. With --yes it takes whatever is there by then.")
 }
 
 func (r *runner) wordQuestion(doubtful bool) string {
@@ -140,7 +153,7 @@ func (r *runner) findCautions(ctx context.Context) ([]string, error) {
 		return cautions, nil
 	}
 	if r.values == typedValues {
-		broken, err := change.Job{Job: r.site.Job}.FindBadValue(ctx, r.Plan, change.BreaksJSON)
+		broken, err := r.job.FindBadValue(ctx, r.Plan, change.BreaksJSON)
 		if err != nil {
 			return nil, err
 		}
@@ -148,11 +161,7 @@ func (r *runner) findCautions(ctx context.Context) ([]string, error) {
 			cautions = append(cautions, withOthers(*broken))
 		}
 	}
-	actions, err := change.GivenACLs(ctx, r.Plan)
-	if err != nil {
-		return nil, err
-	}
-	for _, action := range actions {
+	for _, action := range r.outline.GivenACLs {
 		if warnings, err := r.lockOut(ctx, action); err != nil || warnings != nil {
 			return append(cautions, warnings...), err
 		}
@@ -163,7 +172,7 @@ func (r *runner) findCautions(ctx context.Context) ([]string, error) {
 // lockOut warns of a list that we could not change back.
 func (r *runner) lockOut(ctx context.Context, action change.Action) (warnings []string, err error) {
 	s := r.site.Session
-	us := acl.Holder{Credentials: s.Credentials()}
+	us := acl.Us{Credentials: s.Credentials()}
 	if us.Granted(action.After.ACL)&acl.Admin != 0 {
 		return nil, nil
 	}
@@ -182,7 +191,7 @@ func (r *runner) lockOut(ctx context.Context, action change.Action) (warnings []
 	if r.call.Matches != nil {
 		subject = r.call.Path(0)
 	}
-	if _, isSweep := r.Plan.(change.Sweep); isSweep {
+	if r.isSweep {
 		subject += " and all below it"
 	}
 	return []string{
@@ -193,11 +202,10 @@ func (r *runner) lockOut(ctx context.Context, action change.Action) (warnings []
 
 // loneSet returns the step of a plan that is nothing but one new value.
 func (r *runner) loneSet() *change.Step {
-	list, isList := r.Plan.(*change.List)
-	if !isList || len(list.Steps) != 1 || list.Steps[0].Kind != znode.StepSet {
+	if r.list == nil || len(r.list.Steps) != 1 || r.list.Steps[0].Kind != znode.StepSet {
 		return nil
 	}
-	return &list.Steps[0]
+	return &r.list.Steps[0]
 }
 
 // readLoneValue reads what a lone set at the prompt replaces, so that its diff can be shown.

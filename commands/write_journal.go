@@ -75,22 +75,22 @@ func (w *treeWork) warnUnlessNoted(ctx context.Context, err error) {
 }
 
 // findNoUndo returns the risk NoUndo if the old values are more than an entry takes.
-func (r *runner) findNoUndo(ctx context.Context, plan change.Plan) (*change.Risk, error) {
+func (r *runner) findNoUndo(ctx context.Context) (*change.Risk, error) {
 	if r.shown {
 		return nil, nil // an undo replaces about as much as its entry holds, and allowUnsaved stands behind this
 	}
-	review, err := r.reviewed(ctx, nil)
-	if err != nil {
+	if err := r.reviewAll(ctx); err != nil {
 		return nil, err
 	}
-	room := journal.Room(review.Nodes())
-	bytes, err := change.Job{Job: r.site.Job}.OldBytes(ctx, plan, review, room)
-	if err != nil || bytes <= room || review.Updated+review.Deleted == 0 {
+	replaced := r.review.Updated + r.review.Deleted
+	room := journal.Room(r.review.Nodes())
+	bytes, err := r.job.OldBytes(ctx, r.review, room)
+	if err != nil || bytes <= room || replaced == 0 {
 		return nil, err
 	}
 	return &change.Risk{
 		Name: change.NoUndo, Path: r.call.Arg(0),
-		Reason: fmt.Sprintf("The journal has no room for the %s that this replaces, so undo could not bring it back.", countNodes(review.Updated+review.Deleted)),
+		Reason: fmt.Sprintf("The journal has no room for the %s that this replaces, so undo could not bring it back.", countNodes(replaced)),
 		Advice: "export saves a tree of any size first.",
 	}, nil
 }
@@ -99,7 +99,7 @@ func (r *runner) findNoUndo(ctx context.Context, plan change.Plan) (*change.Risk
 // A full journal is a risk, unless that has been accepted.
 func (r *runner) allowUnsaved(ctx context.Context, reason journal.Reason) (err error) {
 	r.progress.Done()
-	replaces := r.review != nil && r.review.Updated+r.review.Deleted > 0
+	replaces := r.outline.Updated+r.outline.Deleted > 0
 	switch {
 	case reason.NoRoom() && (r.acceptedNoUndo || allows(r.call, change.NoUndo)):
 		r.warn(reason.Text)

@@ -90,9 +90,7 @@ func renderAhead(page *output.Page, nodes int) {
 func (r *runner) summary(done change.Outcome) planSummary {
 	summary := summaryOf(done)
 	summary.Path, summary.Server = r.call.Arg(0), r.site.name
-	if r.review != nil {
-		summary.Writes = r.review.Writes
-	}
+	summary.Writes = r.outline.Writes
 	return summary
 }
 
@@ -144,14 +142,13 @@ func describeChanges(review *change.Review) string {
 // wording is how a report speaks of a plan that does one thing to its nodes.
 type wording struct{ past, doing string }
 
-func wordsOf(plan change.Plan) wording {
-	first := change.FirstAction(plan)
+func wordsOf(review *change.Review) wording {
 	switch {
-	case first.Verb == change.Create:
+	case review.Created > 0:
 		return wording{"Created", "creating"}
-	case first.Verb == change.Delete:
+	case review.Deleted > 0:
 		return wording{"Deleted", "deleting"}
-	case first.ACL:
+	case review.ACLsOnly > 0:
 		return wording{"Set the ACL of", "changing"}
 	}
 	return wording{"Set", "setting"}
@@ -176,33 +173,38 @@ func (r *runner) printReport(summary planSummary) error {
 	if err := r.printSteps(); err != nil {
 		return err
 	}
-	_, isSweep := r.Plan.(change.Sweep)
-	bulk := r.bulk || isSweep || call.Matches != nil
+	bulk := r.bulk || r.isSweep || call.Matches != nil
 	switch {
 	case call.Out.JSON && (bulk || summary.DryRun):
 		return call.Out.ToStdout(summary)
 	case call.Matches != nil, bulk && call.AtPrompt(): // to a script, zkCli prints nothing for a subtree
-		call.Out.InfoToStderr(output.Normal, wordsOf(r.Plan).past+" "+countNodes(summary.Created+summary.Updated+summary.Deleted)+".")
+		call.Out.InfoToStderr(output.Normal, wordsOf(r.outline).past+" "+countNodes(r.done.Nodes())+".")
 	}
 	return nil
 }
 
 // printSteps prints what zkCli does for each step: the path of a new node, and with -s the stat.
 func (r *runner) printSteps() error {
-	list, isList := r.Plan.(*change.List)
-	if !isList {
+	if r.list == nil {
 		return nil
 	}
-	r.showLoneChange(list)
-	for _, step := range list.Done {
-		var err error
-		switch {
-		case step.Kind == znode.StepCreate:
-			err = r.call.Out.SummaryToStderr(createdRecord{step.Result.Path})
-		case step.Kind != znode.StepDelete && r.call.Has("s"):
-			err = printStat(r.call, step.Node.Path, step.Result.Stat)
+	r.showLoneChange()
+	for _, step := range r.list.Done {
+		if hasStat := step.Kind == znode.StepSet || step.Kind == znode.StepSetACL; hasStat && r.call.Has("s") {
+			if err := printStat(r.call, step.Node.Path, step.Result.Stat); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+	}
+	return printCreated(r.call, r.list.Done)
+}
+
+func printCreated(call *command.Call, done []change.Done) error {
+	for _, step := range done {
+		if step.Kind != znode.StepCreate || step.Implied {
+			continue
+		}
+		if err := call.Out.SummaryToStderr(createdRecord{step.Result.Path}); err != nil {
 			return err
 		}
 	}
@@ -218,12 +220,15 @@ func printStat(call *command.Call, path string, stat znode.Stat) error {
 }
 
 // showLoneChange shows at the prompt what one set has changed, unless a question or a watch has.
-func (r *runner) showLoneChange(list *change.List) {
-	step := r.loneSet()
-	if step == nil || step.Before == nil || len(list.Done) == 0 || !r.call.AtPrompt() || r.call.Out.JSON {
+func (r *runner) showLoneChange() {
+	if r.loneSet() == nil || len(r.list.Done) == 0 || !r.call.AtPrompt() || r.call.Out.JSON {
 		return
 	}
-	before, after := step.Before.Stat, list.Done[0].Result.Stat
+	step := r.list.Done[0] // after a race it is another than the one that was planned
+	if step.Before == nil {
+		return
+	}
+	before, after := step.Before.Stat, step.Result.Stat
 	switch {
 	case after.Czxid != before.Czxid || after.Version != before.Version+1:
 		warning := "Another client wrote to " + step.Node.Path + " a moment earlier."

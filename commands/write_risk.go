@@ -31,7 +31,7 @@ func (r *runner) judges(risk change.RiskName) bool {
 	case allows(r.call, risk):
 		return false
 	case risk == change.NoUndo:
-		return r.isJournalled() && !r.isStepOfTxn() && (!r.zkCliForm || r.call.Attended())
+		return r.isJournalled() && !r.isStep && (!r.zkCliForm || r.call.Attended())
 	}
 	return !r.commits && (!r.zkCliForm || r.call.AtPrompt())
 }
@@ -39,21 +39,11 @@ func (r *runner) judges(risk change.RiskName) bool {
 // findRisks returns those that have not been accepted.
 func (r *runner) findRisks(ctx context.Context) ([]change.Risk, error) {
 	risks := slices.DeleteFunc(slices.Concat(r.risks, r.findUnmatchedExclude()), func(risk change.Risk) bool { return !r.judges(risk.Name) })
-	job := change.Job{Job: r.site.Job}
-	for _, check := range []struct {
-		name change.RiskName
-		find func(context.Context, change.Plan) (*change.Risk, error)
-	}{
-		{change.OpenACL, job.FindOpenACL},
-		{change.BadValue, r.findBadValue},
-		{change.ClearPassword, change.FindClearPassword},
-		{change.ManyWrites, change.FindManyWrites},
-		{change.NoUndo, r.findNoUndo},
-	} {
-		if !r.judges(check.name) {
+	for _, name := range change.RiskNames {
+		if !r.judges(name) {
 			continue
 		}
-		risk, err := check.find(ctx, r.Plan)
+		risk, err := r.findInActions(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -61,21 +51,27 @@ func (r *runner) findRisks(ctx context.Context) ([]change.Risk, error) {
 			risks = append(risks, *risk)
 		}
 	}
-	if r.zkCliForm && !r.judges(change.ClearPassword) {
-		if risk, _ := change.FindClearPassword(ctx, r.Plan); risk != nil {
-			r.warn(risk.Reason + " " + risk.Advice)
-		}
+	if risk := r.outline.FindClearPassword(); risk != nil && r.zkCliForm && !r.judges(risk.Name) {
+		r.warn(risk.Reason + " " + risk.Advice)
 	}
 	return risks, nil
 }
 
-func (r *runner) findBadValue(ctx context.Context, plan change.Plan) (*change.Risk, error) {
-	job := change.Job{Job: r.site.Job}
-	switch r.values {
-	case fileValues:
-		return job.FindBadValue(ctx, plan, change.SpoiltByFile)
-	case exportedValues:
-		return job.FindBadValue(ctx, plan, change.SpoiltInExport)
+// findInActions returns the risk of that name if the plan's actions show it, or else nil.
+func (r *runner) findInActions(ctx context.Context, name change.RiskName) (*change.Risk, error) {
+	switch {
+	case name == change.OpenACL:
+		return r.job.FindOpenACL(ctx, r.Plan)
+	case name == change.BadValue && r.values == fileValues:
+		return r.job.FindBadValue(ctx, r.Plan, change.SpoiltByFile)
+	case name == change.BadValue && r.values == exportedValues:
+		return r.job.FindBadValue(ctx, r.Plan, change.SpoiltInExport)
+	case name == change.ClearPassword:
+		return r.outline.FindClearPassword(), nil
+	case name == change.ManyWrites:
+		return r.outline.FindManyWrites(), nil
+	case name == change.NoUndo:
+		return r.findNoUndo(ctx)
 	}
 	return nil, nil
 }

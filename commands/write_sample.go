@@ -17,7 +17,7 @@ type sample struct {
 }
 
 type sampleGroup struct {
-	first *change.Action
+	first change.Action
 	diff  []value.Change
 	// paths are those of the first few, and count is of all.
 	paths []string
@@ -38,12 +38,11 @@ func sampleOf(review *change.Review) sample {
 }
 
 func groupActions(actions []change.Action, verb change.Verb, most int) (groups []sampleGroup) {
-	for i := range actions {
-		action := &actions[i]
+	for _, action := range actions {
 		if action.Verb != verb {
 			continue
 		}
-		diff := diffOf(*action)
+		diff := diffOf(action)
 		same := slices.IndexFunc(groups, func(g sampleGroup) bool { return len(diff) > 0 && slices.Equal(g.diff, diff) })
 		switch {
 		case same >= 0:
@@ -63,21 +62,13 @@ func (g *sampleGroup) add(path string) {
 	}
 }
 
-// actions returns those whose present state is on the screen.
-func (s sample) actions() (shown []*change.Action) {
-	for _, group := range s.groups {
-		shown = append(shown, group.first)
-	}
-	return shown
-}
-
 func (s sample) Render(page *output.Page) {
 	// The diffs share about half a screen.
 	diffLines := max(shownActions/max(len(s.groups), 1), 2)
 	left := s.nodes
 	for _, group := range s.groups {
 		for _, path := range group.paths {
-			line := plannedActionOf(*group.first)
+			line := plannedActionOf(group.first)
 			line.Path = path
 			line.Render(page)
 		}

@@ -73,15 +73,69 @@ func TestThePromptAsksByTheSizeOfThePlan(t *testing.T) {
 
 func TestAYesHoldsOnlyForWhatTheQuestionShowed(t *testing.T) {
 	t.Parallel()
+	const changed, added = "changed it since the question was asked", "Another client has made /t/"
+	for _, c := range []struct{ line, meanwhile, refusal string }{
+		{"set /t/* 2", "set /t/a theirs", changed},
+		{"set /t/* 2", "set /t/b theirs", changed}, // it shares its diff with /t/a
+		{"deleteall /t", "create /t/b/new theirs", added},
+		{"deleteall /t/*", "delete /t/a\ncreate /t/b/new theirs", added},
+		{"setAcl -R /t world:anyone:ra", "create /t/new theirs", added},
+	} {
+		t.Run(c.line, func(t *testing.T) {
+			t.Parallel()
+			sh := shelltest.New(t)
+			sh.Pipe("create -p /t/a 1\ncreate /t/b 1")
+			p := sh.Prompt()
+			p.Type(c.line + "\r")
+			p.WaitForLine("[y/N]")
+			sh.Pipe(c.meanwhile)
+			before := valuesAndACLs(sh)
+			p.Type("y\r")
+			p.WaitForPrompt()
+			if after := valuesAndACLs(sh); after != before {
+				t.Fatalf("after %q, yes left\n%s", c.meanwhile, after)
+			}
+			p.WaitFor(c.refusal)
+		})
+	}
+}
+
+func TestAYesStillHoldsIfNodesHaveOnlyGone(t *testing.T) {
+	t.Parallel()
 	sh := shelltest.New(t)
-	sh.Pipe("create -p /t/a 1\ncreate /t/b 1")
+	sh.Must("mkdir", "/t/a", "/t/b")
 	p := sh.Prompt()
-	p.Type("set /t/* 2\r")
+	p.Type("deleteall /t\r")
 	p.WaitForLine("[y/N]")
-	sh.Must("set", "/t/a", "theirs")
+	sh.Must("delete", "/t/a")
 	p.Type("y\r")
-	p.WaitFor("changed it since the question was asked")
-	wantOutcome(t, sh.Run("get", "--glob", "/t/*"), 0, "/t/a\ttheirs\n/t/b\t1\n")
+	p.WaitFor("Deleted 2 nodes.")
+}
+
+func TestAYesToAKeyLeavesTheMatchesThatWereNotShown(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Pipe(`create -p /t/a {"n":1}` + "\n" + `create /t/b {"n":1}` + "\n" + `create /t/c {"n":2}`)
+	p := sh.Prompt()
+	p.Type("set --key n /t/* 2\r")
+	p.WaitForLine("Set n in 2 nodes? [y/N]")
+	sh.Must("set", "--key", "n", "/t/c", "3")
+	p.Type("y\r")
+	p.WaitForPrompt()
+	wantOutcome(t, sh.Run("get", "--glob", "--key", "n", "/t/*"), 0, "/t/a\t2\n/t/b\t2\n/t/c\t3\n")
+}
+
+func TestAVersionIsComparedBeforeTheQuestion(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Pipe("create -p /t/a 1\ncreate /t/b 1\ncreate /t/c 1\nset /t/b 1\ncreate /json {}")
+	p := asking{sh.Prompt(), t}
+	p.answer("set -v 0 /t/* 2", "Overwrite 2 nodes?", "n", "version No is not valid : /t/b")
+	for line, path := range map[string]string{"set -v 7 /t/* 2": "/t/a", "delete -v 7 /t/*": "/t/c", "set -v 7 /json {": "/json"} {
+		p.Enter("\x0c" + line)
+		p.WaitFor("version No is not valid : " + path)
+	}
+	wantOutcome(t, sh.Run("get", "--glob", "/t/*"), 0, "/t/a\t1\n/t/b\t1\n/t/c\t1\n")
 }
 
 func TestConfirmAsksBeforeEveryWrite(t *testing.T) {

@@ -15,13 +15,12 @@ import (
 // shownActions is how many lines of a plan are listed with their diffs.
 const shownActions = 12
 
-// list prints the first actions of the plan as results, and sums all of it up.
-func (r *runner) list(ctx context.Context, most int) (*change.Review, error) {
+// listActions prints the first actions of the plan as results, and reviews all of it.
+func (r *runner) listActions(ctx context.Context, most int) (err error) {
 	// The verb of a command on many nodes goes without saying, so a pipe gets what it can pass on.
 	bare := r.call.Command.Patterns != nil
 	listed := 0
-	r.review = nil
-	review, err := r.reviewed(ctx, func(action change.Action) error {
+	r.review, err = change.ReviewOf(ctx, r.Plan, func(action change.Action) error {
 		if action.Unread != nil {
 			r.reportProblem(action.Unread)
 		}
@@ -42,16 +41,16 @@ func (r *runner) list(ctx context.Context, most int) (*change.Review, error) {
 	if err = cmp.Or(err, r.print()); err == nil && listed > most {
 		r.call.Out.InfoToStderr(output.Faint, "And "+output.Comma(listed-most)+" more, which --dry-run lists.")
 	}
-	return review, err
+	return err
 }
 
 func (r *runner) readDiff(ctx context.Context, action change.Action) ([]value.Change, error) {
 	if action.Verb != change.Update && action.Verb != change.Conflict {
 		return nil, nil
 	}
-	one := change.Review{Sample: []change.Action{action}}
-	err := change.Job{Job: r.site.Job}.ReadSample(ctx, &one)
-	return diffOf(one.Sample[0]), err
+	one := []change.Action{action}
+	err := r.job.ReadSample(ctx, one)
+	return diffOf(one[0]), err
 }
 
 // diffOf leads from what a node holds to what an update gives it. It is empty if the first is not known.

@@ -81,7 +81,7 @@ func TestCommasInAnX509Name(t *testing.T) {
 }
 
 func TestDigestsOfEveryAlgorithm(t *testing.T) {
-	us := Holder{Credentials: []session.Credential{{Scheme: "digest", Secret: "ops:tulip"}}}
+	us := Us{Credentials: []session.Credential{{Scheme: "digest", Secret: "ops:tulip"}}}
 	for _, algorithm := range []string{"md5", "sha1", "sha224", "sha256", "sha384", "sha512", "sha512-224", "sha512-256", "sha3-224", "sha3-256", "sha3-384", "sha3-512"} {
 		openssl := exec.Command("openssl", "dgst", "-binary", "-"+algorithm)
 		openssl.Stdin = strings.NewReader("ops:tulip")
@@ -148,7 +148,7 @@ func TestRedact(t *testing.T) {
 }
 
 func TestGranted(t *testing.T) {
-	us := Holder{
+	us := Us{
 		Credentials: []session.Credential{{Scheme: "digest", Secret: "ops:tulip"}},
 		Identities:  []session.Identity{{Scheme: "digest", User: "ops"}, {Scheme: "ip", User: "192.0.2.7"}, {Scheme: "sasl", User: "kafka"}},
 	}
@@ -165,7 +165,7 @@ func TestGranted(t *testing.T) {
 			t.Errorf("%s grants %q, want %q", text, got, want)
 		}
 	}
-	super := Holder{Identities: []session.Identity{{Scheme: "super"}}}
+	super := Us{Identities: []session.Identity{{Scheme: "super"}}}
 	if got := Letters(super.Granted(mustParse(t, "sasl:other:r"))); got != "cdrwa" {
 		t.Errorf("the superuser has %s", got)
 	}

@@ -16,27 +16,20 @@ import (
 	"zksh/internal/znode"
 )
 
-// Holder is our credentials and, if known, our identities on the server.
-type Holder struct {
-	Credentials []session.Credential
-	// Identities are the server's answer to whoami, if it gave one.
-	Identities []session.Identity
-}
-
-// Granted returns the permissions that the list is known to give the holder.
-func (h Holder) Granted(list []znode.ACL) (perms int32) {
-	if slices.ContainsFunc(h.Identities, func(id session.Identity) bool { return id.Scheme == "super" }) {
+// Granted returns the permissions that the list is known to give us.
+func (us *Us) Granted(list []znode.ACL) (perms int32) {
+	if slices.ContainsFunc(us.Identities, func(id session.Identity) bool { return id.Scheme == "super" }) {
 		return All
 	}
 	for _, entry := range list {
-		if h.matches(entry) {
+		if us.matches(entry) {
 			perms |= entry.Perms
 		}
 	}
 	return perms
 }
 
-func (h Holder) matches(entry znode.ACL) bool {
+func (us *Us) matches(entry znode.ACL) bool {
 	switch entry.Scheme {
 	case "world":
 		return entry.ID == "anyone"
@@ -44,11 +37,11 @@ func (h Holder) matches(entry znode.ACL) bool {
 		return true // the server puts our identities in its place, or refuses the list
 	case "digest":
 		// whoami gives only the user name, so it cannot show that the password is right.
-		return slices.ContainsFunc(h.Credentials, func(c session.Credential) bool {
+		return slices.ContainsFunc(us.Credentials, func(c session.Credential) bool {
 			return c.Scheme == "digest" && slices.Contains(digestIDs(c.Secret), entry.ID)
 		})
 	}
-	return slices.ContainsFunc(h.Identities, func(id session.Identity) bool {
+	return slices.ContainsFunc(us.Identities, func(id session.Identity) bool {
 		return id.Scheme == entry.Scheme && (id.User == entry.ID || id.Scheme == "ip" && inNetwork(id.User, entry.ID))
 	})
 }

@@ -12,7 +12,9 @@ import (
 
 // Us is who the server takes us for, as far as can be told from here.
 type Us struct {
-	Holder
+	Credentials []session.Credential
+	// Identities are the server's answer to whoami, if it gave one.
+	Identities []session.Identity
 	// Entry names us in an ACL.
 	Entry znode.ACL
 }
@@ -31,7 +33,7 @@ func Identify(ctx context.Context, s *session.Session) (*Us, error) {
 		})
 	}
 	// The server replaces "auth" with each identity that we have logged in as.
-	us := &Us{Holder{Credentials: s.Credentials(), Identities: known}, znode.ACL{Scheme: "auth"}}
+	us := &Us{Credentials: s.Credentials(), Identities: known, Entry: znode.ACL{Scheme: "auth"}}
 	if !loggedIn && len(known) > 0 {
 		us.Entry = znode.ACL{Scheme: "ip", ID: known[0].User}
 	}

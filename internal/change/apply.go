@@ -132,7 +132,7 @@ func (e *execution) track(i int, kind znode.StepKind, result znode.StepResult) {
 	}
 }
 
-func (e *execution) showProgress() { e.job.Progress("written", e.Created+e.Updated+e.Deleted) }
+func (e *execution) showProgress() { e.job.Progress("written", e.Nodes()) }
 
 func (e *execution) markTemporary(i int) { e.temporary[i], e.TemporaryACLs = true, true }
 
@@ -185,6 +185,43 @@ func (e *execution) valueStep(i int) (znode.Step, error) {
 		data = nil
 	}
 	return znode.CreateStep(znode.NewNode{Path: e.wanted.Path(i), Data: data, ACL: list}), err
+}
+
+// oneTransaction returns the first steps and those for the targets, if the deletes fit beside them. Otherwise it returns none.
+func (e *execution) oneTransaction(first []Step, deletes []removal) (steps []znode.Step, _ error) {
+	r, scratch := e.newRemover(), scratchName()
+	size := 0
+	for n := 0; n < len(deletes) && size <= BatchBytes; n++ {
+		size += r.sizeOf(deletes[n])
+	}
+	fits := func(more ...znode.Step) bool {
+		steps = append(steps, more...)
+		size += e.Session.LoggedSize(more...)
+		return size <= BatchBytes && (e.Batch == 0 || len(steps) <= e.Batch)
+	}
+	for _, step := range first {
+		fits(step.Step)
+	}
+	for i, t := range e.targets {
+		if !t.getsValue() {
+			continue
+		}
+		step, err := e.valueStep(i)
+		if err != nil || t.valueApart || !fits(step) {
+			return nil, err
+		}
+		for range t.counterSteps {
+			if !fits(counterStep(e.wanted.Path(i), scratch)...) {
+				return nil, nil
+			}
+		}
+		for sets := range e.versionSteps(i, step.Node.Data) {
+			if !fits(sets...) {
+				return nil, nil
+			}
+		}
+	}
+	return steps, nil
 }
 
 func (e *execution) writeNodes(ctx context.Context) error {

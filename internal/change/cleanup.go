@@ -2,7 +2,6 @@ package change
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"zksh/internal/tree"
@@ -85,14 +84,13 @@ func keepsChild(path string) error {
 }
 
 // Actions implements Plan.
-func (c *Cleanup) Actions(context.Context) iter.Seq2[Action, error] {
-	return func(yield func(Action, error) bool) {
-		for _, match := range c.Matches {
-			if !yield(removalOf(match.Path, *match.Stat).action(), nil) {
-				return
-			}
+func (c *Cleanup) Actions(_ context.Context, visit func(Action) error) error {
+	for _, match := range c.Matches {
+		if err := visit(removalOf(match.Path, *match.Stat).action()); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // Apply implements Plan. It deletes children first. A match that has changed since it was tested stays, and is added to Staying.

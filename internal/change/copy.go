@@ -3,7 +3,6 @@ package change
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"zksh/internal/image"
@@ -49,8 +48,8 @@ type Copy struct {
 	Atomic bool
 
 	img *image.Image
-	// parents are the missing ancestors of Root, from the top.
-	parents []string
+	// parents makes the missing ancestors of Root.
+	parents List
 	// sourceACLs holds, by index, the private lists that values have where they come from, if the image has none.
 	sourceACLs map[int][]znode.ACL
 }
@@ -103,7 +102,7 @@ func (j Job) PlanCopy(ctx context.Context, img *image.Image, placement Placement
 		return nil, err
 	}
 	if len(missing) > 0 {
-		p.parents = missing[:len(missing)-1]
+		p.parents = List{Job: j, Steps: MakeEach(missing[:len(missing)-1], p.DefaultACL)}
 		p.targets = make([]target, img.Len())
 	} else if err := p.survey(ctx); err != nil {
 		return nil, err
@@ -113,19 +112,15 @@ func (j Job) PlanCopy(ctx context.Context, img *image.Image, placement Placement
 }
 
 // Actions implements Plan.
-func (p *Copy) Actions(context.Context) iter.Seq2[Action, error] {
-	return visiting(func(visit func(Action) error) error {
-		for _, step := range MakeEach(p.parents, p.DefaultACL) {
-			if err := visit(step.action()); err != nil {
-				return err
-			}
-		}
-		err := p.visitActions(p.amend, visit)
-		for i := p.img.Len() - 1; i >= 0 && p.Moves && err == nil; i-- {
-			err = visit(p.source(i).action())
-		}
+func (p *Copy) Actions(ctx context.Context, visit func(Action) error) error {
+	if err := p.parents.Actions(ctx, visit); err != nil {
 		return err
-	})
+	}
+	err := p.visitActions(p.amend, visit)
+	for i := p.img.Len() - 1; i >= 0 && p.Moves && err == nil; i-- {
+		err = visit(p.source(i).action())
+	}
+	return err
 }
 
 func (p *Copy) amend(i int, action *Action) {
@@ -147,7 +142,7 @@ func (p *Copy) amend(i int, action *Action) {
 func (p *Copy) Conflicts() (count int, first Action) {
 	for i := len(p.targets) - 1; i >= 0; i-- {
 		t := &p.targets[i]
-		if t.exists && (t.newValue || t.newACL) && !p.mayReplace(i) {
+		if t.differs() && !p.mayReplace(i) {
 			count++
 			first = Action{Verb: Conflict, Path: p.wanted.Path(i), Aspects: image.Aspects{Value: t.newValue, ACL: t.newACL}}
 		}
@@ -193,7 +188,7 @@ func (p *Copy) FitsBetterAt() (path string, found bool) {
 
 // HasUpdatesLeft reports whether a node that exists still lacks its value or its ACL.
 func (p *Copy) HasUpdatesLeft() bool {
-	return slices.ContainsFunc(p.targets, func(t target) bool { return t.exists && (t.newValue || t.newACL) })
+	return slices.ContainsFunc(p.targets, func(t target) bool { return t.differs() })
 }
 
 // mayReplace decides whether a node that differs from the image is overwritten.
@@ -259,8 +254,7 @@ func (p *Copy) Apply(ctx context.Context, w znode.Writer) (Outcome, error) {
 
 func (p *Copy) makeParents(e *execution) phase {
 	return func(ctx context.Context) error {
-		parents := List{Job: p.job, Steps: MakeEach(p.parents, p.DefaultACL)}
-		made, err := parents.Apply(ctx, e.writer)
+		made, err := p.parents.Apply(ctx, e.writer)
 		e.Created += made.Created
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"zksh/internal/session"
@@ -39,24 +38,22 @@ type Deletion struct {
 	Roots []string
 }
 
-// AtRoots implements Sweep.
-func (d Deletion) AtRoots() (actions []Action) {
-	for _, root := range d.Roots {
-		actions = append(actions, Action{Verb: Delete, Path: root})
-	}
-	return actions
-}
+// First implements Sweep.
+func (d Deletion) First() Action { return Action{Verb: Delete, Path: d.Roots[0]} }
 
 // Actions implements Plan.
-func (d Deletion) Actions(ctx context.Context) iter.Seq2[Action, error] {
-	return d.Job.sweepActions(ctx, d.Roots, tree.Stats, func(node *tree.Node) Action { return removalOf(node.Path, node.Stat).action() })
+func (d Deletion) Actions(ctx context.Context, visit func(Action) error) error {
+	actionFor := func(node *tree.Node) Action { return removalOf(node.Path, node.Stat).action() }
+	return d.Job.sweepActions(ctx, d.Roots, tree.Stats, actionFor, visit)
 }
 
 // Apply implements Plan. With one root, it succeeds only if that is gone.
 func (d Deletion) Apply(ctx context.Context, w znode.Writer) (done Outcome, _ error) {
 	err := d.Job.eachRoot(ctx, d.Roots, func(root string) error {
-		deleted, err := applying{d.Job, w}.delete(ctx, root)
-		done.Deleted += deleted
+		one := deletion{applying: applying{d.Job, w}, root: root, blocked: pathSet{}}
+		one.guesser = &leafGuesser{Reader: d.Job.Reader, parents: pathSet{}}
+		err := one.sweepUntilGone(ctx)
+		done.Deleted += one.deleted
 		if errors.Is(err, ErrRemains) && len(d.Roots) > 1 {
 			return &znode.Error{Code: znode.NotEmpty, Path: root, Detail: "It remains."}
 		}
@@ -65,36 +62,7 @@ func (d Deletion) Apply(ctx context.Context, w znode.Writer) (done Outcome, _ er
 	return done, err
 }
 
-// delete removes root and all below it, and returns how many nodes it removed.
-func (j applying) delete(ctx context.Context, root string) (deleted int, err error) {
-	d := deletion{applying: j, root: root, guesser: &leafGuesser{Reader: j.Reader, parents: pathSet{}}, blocked: pathSet{}}
-	var giveUp time.Time
-	for sweeps := 1; ; sweeps++ {
-		err := d.sweep(ctx)
-		if errors.Is(err, errNoLeaf) {
-			d.guesser = nil
-			err = d.sweep(ctx)
-		}
-		wasThereBefore := sweeps > 1 || d.guesser == nil
-		switch {
-		case d.rootGone, wasThereBefore && errors.Is(err, znode.NoNode):
-			if sweeps > 1 {
-				j.Warn(fmt.Sprintf("Another client added nodes below %s meanwhile. They are gone too.", root))
-			}
-			return d.deleted, nil
-		case err != nil:
-			return d.deleted, err
-		case len(d.blocked) > 0:
-			return d.deleted, ErrRemains
-		case sweeps == 1:
-			giveUp = time.Now().Add(sweepFor)
-		case sweeps >= minSweeps && time.Now().After(giveUp):
-			j.Problem(&znode.Error{Code: znode.NotEmpty, Path: root, Detail: fmt.Sprintf("Another client kept adding nodes through %d sweeps.", sweeps)})
-			return d.deleted, ErrRemains
-		}
-	}
-}
-
+// deletion removes one root and all below it.
 type deletion struct {
 	applying
 	root string
@@ -107,6 +75,34 @@ type deletion struct {
 	blocked pathSet
 	// unreadable nodes are tried all the same, since they may have no children.
 	unreadable map[string]error
+}
+
+func (d *deletion) sweepUntilGone(ctx context.Context) error {
+	var giveUp time.Time
+	for sweeps := 1; ; sweeps++ {
+		err := d.sweep(ctx)
+		if errors.Is(err, errNoLeaf) {
+			d.guesser = nil
+			err = d.sweep(ctx)
+		}
+		wasThereBefore := sweeps > 1 || d.guesser == nil
+		switch {
+		case d.rootGone, wasThereBefore && errors.Is(err, znode.NoNode):
+			if sweeps > 1 {
+				d.Warn(fmt.Sprintf("Another client added nodes below %s meanwhile. They are gone too.", d.root))
+			}
+			return nil
+		case err != nil:
+			return err
+		case len(d.blocked) > 0:
+			return ErrRemains
+		case sweeps == 1:
+			giveUp = time.Now().Add(sweepFor)
+		case sweeps >= minSweeps && time.Now().After(giveUp):
+			d.Problem(&znode.Error{Code: znode.NotEmpty, Path: d.root, Detail: fmt.Sprintf("Another client kept adding nodes through %d sweeps.", sweeps)})
+			return ErrRemains
+		}
+	}
 }
 
 // sweep deletes the nodes as a walk leaves them behind, which puts children before parents.

@@ -2,8 +2,6 @@ package change
 
 import (
 	"context"
-	"errors"
-	"iter"
 	"slices"
 
 	"zksh/internal/acl"
@@ -87,7 +85,7 @@ func (j Job) PlanEdits(ctx context.Context, edits []Edit, keep image.Keep) (_ *E
 	}
 	slices.Reverse(p.surplus)
 	p.wanted = p.edits
-	p.us = &identity{&acl.Us{}}
+	p.us = &acl.Us{}
 	if !p.allOpen() {
 		if p.us, err = j.identify(ctx); err != nil {
 			return nil, err
@@ -124,74 +122,35 @@ func (p *Edits) allOpen() bool {
 }
 
 // Actions implements Plan.
-func (p *Edits) Actions(context.Context) iter.Seq2[Action, error] {
+func (p *Edits) Actions(_ context.Context, visit func(Action) error) error {
 	amend := func(i int, action *Action) { action.Before = p.edits.list[i].Before }
-	return visiting(func(visit func(Action) error) error { return p.visitActions(amend, visit) })
+	return p.visitActions(amend, visit)
 }
 
-// Apply implements Plan. It takes one transaction if the plan fits in one and sets no ACL.
+// Apply implements Plan. It takes one transaction if the plan fits in one, sets no ACL and raises nothing.
 func (p *Edits) Apply(ctx context.Context, w znode.Writer) (Outcome, error) {
 	e := p.start(w)
-	if steps, fits := e.stepsBesideDeletes(); fits {
-		if tried, err := e.tryAtOnce(ctx, steps); tried {
-			return e.Outcome, err
-		}
+	var steps []znode.Step
+	if len(p.surplus) > 0 && p.writesOnlyValues() {
+		steps, _ = e.oneTransaction(nil, p.surplus) // the values are in memory, so nothing can fail
 	}
-	e = p.start(w)
-	err := inTurn(ctx, e.probe, e.write, e.prune, e.setFinalACLs)
+	if steps == nil {
+		err := inTurn(ctx, e.probe, e.write, e.prune, e.setFinalACLs)
+		return e.Outcome, err
+	}
+	err := e.checkUnchanged(ctx, e.indexes(func(t *target) bool { return t.newValue }), e.aclChanged)
+	if err == nil {
+		err = e.newRemover().removeAtOnce(ctx, steps, p.surplus, e.landed)
+	}
 	return e.Outcome, err
 }
 
-// stepsBesideDeletes returns the steps for the values, and whether the deletes fit beside them with nothing else to do.
-func (e *execution) stepsBesideDeletes() (steps []znode.Step, fits bool) {
-	r := e.newRemover()
-	size := 0
-	for n := 0; n < len(e.surplus) && size <= BatchBytes; n++ {
-		size += r.sizeOf(e.surplus[n])
-	}
-	for i := range e.targets {
-		t := &e.targets[i]
-		_, temporary := e.workingACL(i)
-		setsACL := temporary || t.newACL
-		takesMoreWrites := t.valueApart || t.counterSteps > 0 || t.versionSteps > 0
-		if setsACL || takesMoreWrites || size > BatchBytes {
-			return nil, false
+func (p *Edits) writesOnlyValues() bool {
+	for i, t := range p.targets {
+		_, temporary := p.workingACL(i)
+		if temporary || t.newACL || t.counterSteps > 0 || t.versionSteps > 0 {
+			return false
 		}
-		if !t.getsValue() {
-			continue
-		}
-		step, err := e.valueStep(i)
-		if err != nil {
-			return nil, false
-		}
-		steps = append(steps, step)
-		size += e.job.Session.LoggedSize(step)
 	}
-	return steps, size <= BatchBytes && len(steps) > 0 && len(e.surplus) > 0
-}
-
-// tryAtOnce reports false if it wrote nothing, and the steps have to go one phase at a time.
-func (e *execution) tryAtOnce(ctx context.Context, steps []znode.Step) (tried bool, _ error) {
-	if err := e.checkUnchanged(ctx, e.indexes(func(t *target) bool { return t.newValue }), e.aclChanged); err != nil {
-		return true, err
-	}
-	var changed error
-	r := e.newRemover()
-	r.problem = func(err error) { changed = errors.Join(changed, err) }
-	txn, err := r.prepare(ctx, e.surplus)
-	if err != nil || changed != nil {
-		return true, errors.Join(err, changed)
-	}
-	sending, release := withGrace(ctx)
-	defer release()
-	all := slices.Concat(steps, txn.steps)
-	results, err := znode.Write(sending, e.writer, all...)
-	if refusal, refused := errors.AsType[*znode.StepError](err); refused && r.dropGuards(all[refusal.Index], refusal) {
-		return false, err
-	}
-	if err != nil {
-		return true, err
-	}
-	e.landed(steps, results)
-	return true, r.finish(ctx, txn)
+	return true
 }

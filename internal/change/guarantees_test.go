@@ -81,10 +81,8 @@ func copying(placement Placement) func(context.Context, Job, bool, func()) error
 		if err != nil {
 			return err
 		}
-		for action := range plan.Actions(ctx) {
-			if action.Verb == Conflict {
-				return fmt.Errorf("a conflict at %s", action.Path)
-			}
+		if count, first := plan.Conflicts(); count > 0 {
+			return fmt.Errorf("a conflict at %s", first.Path)
 		}
 		planned()
 		done, err := plan.Apply(ctx, j.Session)

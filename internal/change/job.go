@@ -26,6 +26,12 @@ type applying struct {
 
 func (j Job) batchSteps() int { return j.Burst(cmp.Or(j.Batch, BatchSteps)) }
 
+// readAll reads the same part of many nodes, within the rate.
+func (j Job) readAll(ctx context.Context, kind znode.ReadKind, paths []string, visit znode.Visit) error {
+	readAt := func(i int) znode.Read { return znode.Read{Kind: kind, Path: paths[i]} }
+	return j.ReadPaths(ctx, len(paths), readAt, visit)
+}
+
 // withGrace returns a context that ends a moment after ctx. Writes that are under way at an
 // interrupt get their answers in that time, so that what was done can be told exactly.
 func withGrace(ctx context.Context) (_ context.Context, release func()) {

@@ -3,7 +3,6 @@ package change
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -22,8 +21,8 @@ type Step struct {
 	// Before is the node that the step was worked out from, or nil.
 	Before    *znode.Node
 	ACLSource ACLSource
-	// IfMissing marks a create that is also done if the node exists.
-	IfMissing bool
+	// IfMissing marks a create that is also done if the node exists, and Implied that of a parent which nobody has named.
+	IfMissing, Implied bool
 }
 
 // List is a plan of steps that are all known beforehand. They are sent in order, without waiting for answers.
@@ -43,19 +42,21 @@ type List struct {
 
 // Done is a step with the server's answer.
 type Done struct {
-	znode.Step
+	Step
 	Result znode.StepResult
 }
 
 // Actions implements Plan.
-func (l *List) Actions(context.Context) iter.Seq2[Action, error] {
-	return func(yield func(Action, error) bool) {
-		for _, step := range l.Steps {
-			if step.Kind != znode.StepCheck && !yield(step.action(), nil) {
-				return
-			}
+func (l *List) Actions(_ context.Context, visit func(Action) error) error {
+	for _, step := range l.Steps {
+		if step.Kind == znode.StepCheck {
+			continue
+		}
+		if err := visit(step.action()); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (s Step) action() Action {
@@ -77,47 +78,38 @@ func (s Step) action() Action {
 }
 
 // Apply implements Plan.
-func (l *List) Apply(ctx context.Context, w znode.Writer) (Outcome, error) {
-	a := applying{l.Job, w}
-	var err error
+func (l *List) Apply(ctx context.Context, w znode.Writer) (done Outcome, err error) {
 	if l.Together {
-		err = l.applyTogether(ctx, a)
+		err = l.applyTogether(ctx, w)
 	} else {
-		err = l.applyEach(ctx, a)
+		err = l.applyEach(ctx, applying{l.Job, w})
 	}
-	var done Review
 	for _, step := range l.Done {
-		if step.Kind != znode.StepCheck {
-			done.Add(Step{Step: step.Step}.action())
-		}
+		done.count(step.action())
 	}
-	return done.Outcome, err
+	return done, err
 }
 
-func (l *List) applyTogether(ctx context.Context, a applying) error {
+func (l *List) applyTogether(ctx context.Context, w znode.Writer) error {
 	steps := make([]znode.Step, len(l.Steps))
 	for i, step := range l.Steps {
 		steps[i] = step.Step
 	}
-	results, err := znode.Write(ctx, a.writer, steps...)
-	if err == nil {
-		l.landed(steps, results)
+	results, err := znode.Write(ctx, w, steps...)
+	for i, result := range results {
+		l.Done = append(l.Done, Done{l.Steps[i], result})
 	}
 	return err
-}
-
-func (l *List) landed(steps []znode.Step, results []znode.StepResult) {
-	for i, step := range steps {
-		l.Done = append(l.Done, Done{step, results[i]})
-	}
-	l.Job.Progress("written", len(l.Done))
 }
 
 func (l *List) applyEach(ctx context.Context, a applying) error {
 	for steps := l.Steps; len(steps) > 0; {
 		byPath := make(map[string]Step, len(steps))
 		var again []Step
-		b := a.newSeparateBatcher(ctx, l.landed)
+		b := a.newSeparateBatcher(ctx, func(sent []znode.Step, results []znode.StepResult) {
+			l.Done = append(l.Done, Done{byPath[sent[0].Node.Path], results[0]})
+			a.Progress("written", len(l.Done))
+		})
 		if len(l.Steps) == 1 {
 			b.sending = ctx // with nothing to count, an interrupt need not wait for the answer
 		}
@@ -174,8 +166,7 @@ func (j Job) Rewrite(ctx context.Context, kind znode.ReadKind, paths []string, r
 		return Step{Step: step, Before: &node, ACLSource: Given}, err
 	}
 	l := &List{Job: j, Independent: len(paths) > 1}
-	readAt := func(i int) znode.Read { return znode.Read{Kind: kind, Path: paths[i]} }
-	err := j.ReadPaths(ctx, len(paths), readAt, func(i int, node znode.Node, err error) error {
+	err := j.readAll(ctx, kind, paths, func(i int, node znode.Node, err error) error {
 		if err != nil {
 			return l.passOver(err)
 		}
@@ -208,8 +199,7 @@ func (j Job) Missing(ctx context.Context, paths ...string) ([]string, error) {
 	}
 	sorted := slices.SortedFunc(maps.Keys(all), zpath.Compare)
 	var missing []string
-	readAt := func(i int) znode.Read { return znode.Read{Kind: znode.ReadStat, Path: sorted[i]} }
-	err := j.ReadPaths(ctx, len(sorted), readAt, func(i int, _ znode.Node, err error) error {
+	err := j.readAll(ctx, znode.ReadStat, sorted, func(i int, _ znode.Node, err error) error {
 		switch {
 		case errors.Is(err, znode.NoAuth): // only a node that exists can deny us its stat
 			return nil
@@ -229,7 +219,7 @@ func MakeEach(paths []string, list DefaultACL) []Step {
 	steps := make([]Step, len(paths))
 	for i, path := range paths {
 		create := znode.CreateStep(znode.NewNode{Path: path, ACL: list.List})
-		steps[i] = Step{Step: create, ACLSource: list.Source, IfMissing: true}
+		steps[i] = Step{Step: create, ACLSource: list.Source, IfMissing: true, Implied: true}
 	}
 	return steps
 }

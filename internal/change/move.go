@@ -1,9 +1,7 @@
 package change
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -41,20 +39,23 @@ type move struct {
 func (p *Copy) move(ctx context.Context, w znode.Writer) (Outcome, error) {
 	p.job.warnOfQuotasLeft(ctx, p.img.Root)
 	m := move{p.start(w), p}
-	steps, err := m.oneTransaction()
-	if err != nil {
-		return Outcome{}, err
-	}
-	if steps != nil {
-		p.Atomic = true
-		if err = m.moveAtOnce(ctx, steps); err == nil {
-			err = m.setFinalACLs(ctx)
+	if !p.targets[0].exists && len(p.OverBudget) == 0 {
+		// Missing parents are among the steps, so that a refused move leaves nothing behind.
+		steps, err := m.oneTransaction(p.parents.Steps, p.sources(false))
+		if err != nil {
+			return Outcome{}, err
 		}
-		return m.Outcome, err
+		if steps != nil {
+			p.Atomic = true
+			if err = m.moveAtOnce(ctx, steps); err == nil {
+				err = m.setFinalACLs(ctx)
+			}
+			return m.Outcome, err
+		}
 	}
 	m = move{p.start(w), p}
 	probeDeletes := func(ctx context.Context) error { return m.sendProbes(ctx, p.deleteProbes()) }
-	err = inTurn(ctx, m.probe, probeDeletes, p.makeParents(m.execution), m.write, m.setFinalACLs, m.removeSource)
+	err := inTurn(ctx, m.probe, probeDeletes, p.makeParents(m.execution), m.write, m.setFinalACLs, m.removeSource)
 	return m.Outcome, err
 }
 
@@ -63,12 +64,12 @@ func (p *Copy) source(i int) removal {
 }
 
 // sources lists the nodes to remove, children first.
-func (m move) sources(checkCopies bool) []removal {
-	nodes := make([]removal, 0, len(m.targets))
-	for i := range slices.Backward(m.targets) {
-		node := m.plan.source(i)
+func (p *Copy) sources(checkCopies bool) []removal {
+	nodes := make([]removal, 0, len(p.targets))
+	for i := range slices.Backward(p.targets) {
+		node := p.source(i)
 		if checkCopies {
-			node.copy = m.wanted.Path(i)
+			node.copy = p.wanted.Path(i)
 		}
 		nodes = append(nodes, node)
 	}
@@ -81,80 +82,18 @@ func (m move) newRemover() *remover {
 	return r
 }
 
-// oneTransaction returns the steps that make the whole copy, if the deletes fit beside them.
-// Missing parents are among them, so that a refused move leaves nothing behind.
-func (m move) oneTransaction() (steps []znode.Step, _ error) {
-	if m.targets[0].exists || len(m.OverBudget) > 0 {
-		return nil, nil
-	}
-	size := 0
-	fits := func(more ...znode.Step) bool {
-		steps = append(steps, more...)
-		size += m.Session.LoggedSize(more...)
-		return size <= BatchBytes && (m.Batch == 0 || len(steps) <= m.Batch)
-	}
-	for _, parent := range MakeEach(m.plan.parents, m.plan.DefaultACL) {
-		fits(parent.Step)
-	}
-	r, scratch := m.newRemover(), scratchName()
-	for i, t := range m.targets {
-		create, err := m.valueStep(i)
-		size += r.sizeOf(m.plan.source(i))
-		if err != nil || t.valueApart || !fits(create) {
-			return nil, err
-		}
-		for range t.counterSteps {
-			if !fits(counterStep(m.wanted.Path(i), scratch)...) {
-				return nil, nil
-			}
-		}
-		for sets := range m.versionSteps(i, create.Node.Data) {
-			if !fits(sets...) {
-				return nil, nil
-			}
-		}
-	}
-	return steps, nil
+func (m move) moveAtOnce(ctx context.Context, steps []znode.Step) error {
+	err := m.newRemover().removeAtOnce(ctx, steps, m.plan.sources(false), m.countAllAsCopied)
+	mayHaveLanded := m.Created > 0 || znode.Uncertain(err)
+	m.TemporaryACLs = m.TemporaryACLs && mayHaveLanded
+	return err
 }
 
-func (m move) moveAtOnce(ctx context.Context, copySteps []znode.Step) error {
-	sending, release := withGrace(ctx)
-	defer release()
-	var changed error
-	r := m.newRemover()
-	r.problem = func(err error) { changed = cmp.Or(changed, znode.WithDetail(err, "It has changed since it was read.")) }
-	m.TemporaryACLs = false
-	for {
-		txn, err := r.prepare(ctx, m.sources(false))
-		r.nameGone()
-		if err != nil || changed != nil {
-			return cmp.Or(err, changed)
-		}
-		steps := slices.Concat(copySteps, txn.steps)
-		results, err := znode.Write(sending, m.writer, steps...)
-		if refusal, refused := errors.AsType[*znode.StepError](err); refused && refusal.Index >= len(copySteps) {
-			step, owner := steps[refusal.Index], txn.owners[refusal.Index-len(copySteps)]
-			if r.dropGuards(step, refusal) {
-				continue
-			}
-			if step.Node.Path != owner {
-				err = &znode.Error{Code: znode.NotEmpty, Path: owner, Detail: "Its children have changed since they were read."}
-			}
-		}
-		m.TemporaryACLs = len(m.temporary) > 0 && (err == nil || znode.Uncertain(err))
-		if err != nil {
-			return err
-		}
-		m.countAllAsCopied(results[0].Zxid)
-		return r.finish(ctx, txn)
-	}
-}
-
-func (m move) countAllAsCopied(zxid int64) {
-	m.Created = len(m.plan.parents) + len(m.targets)
+func (m move) countAllAsCopied(_ []znode.Step, results []znode.StepResult) {
+	m.Created = len(m.plan.parents.Steps) + len(m.targets)
 	for i := range m.targets {
 		t := &m.targets[i]
-		t.seen.Czxid = zxid
+		t.seen.Czxid = results[0].Zxid
 		if t.counterSteps > 0 {
 			m.Counters++
 		}
@@ -173,5 +112,5 @@ func (m move) removeSource(ctx context.Context) error {
 	for i := range m.short {
 		r.staying.addWithAncestors(m.plan.img.Path(i))
 	}
-	return r.removeAll(ctx, m.sources(true))
+	return r.removeAll(ctx, m.plan.sources(true))
 }

@@ -22,6 +22,12 @@ func withACL(node znode.Node, list string) znode.Node {
 	return node
 }
 
+func reviewOf(t *testing.T, plan Plan) *Review {
+	review, err := ReviewOf(t.Context(), plan, nil)
+	Check(t, err)
+	return review
+}
+
 func TestWhatAMoveMayOverwrite(t *testing.T) {
 	// The source was made by transaction 10, and last written by 20.
 	for _, c := range []struct {
@@ -40,7 +46,7 @@ func TestWhatAMoveMayOverwrite(t *testing.T) {
 		for replace, want := range map[Replace]Verb{ReplaceStaleCopies: c.resume, ReplaceUnlessCopyIsNewer: c.overwrite, ReplaceNone: Conflict, ReplaceAll: Update} {
 			plan, err := f.job().PlanCopy(t.Context(), f.load("/src"), Placement{Root: "/dst", Replace: replace, Moves: true})
 			Check(t, err)
-			Want(t, fmt.Sprint(c.name, ", by rule ", replace), FirstAction(plan).Verb, want)
+			Want(t, fmt.Sprint(c.name, ", by rule ", replace), reviewOf(t, plan).Sample[0].Verb, want)
 		}
 	}
 }
@@ -106,8 +112,7 @@ func TestRaisingIsARiskPastAMillionWrites(t *testing.T) {
 		img.SetCounts(0, counter, 0)
 		plan, err := inMemory(t, nil).job().PlanCopy(t.Context(), img, Placement{Root: "/q", Keep: image.KeepVersions})
 		Check(t, err)
-		risk, err := FindManyWrites(t.Context(), plan)
-		Check(t, err)
+		risk := reviewOf(t, plan).FindManyWrites()
 		Want(t, fmt.Sprint("a counter of ", counter), risk != nil, risky)
 	}
 }
@@ -117,14 +122,31 @@ func TestOldBytesCountsWhatASweepOrAListReplaces(t *testing.T) {
 	job := inMemory(t, Memory{"/t": {}, "/t/a": large, "/t/b": large}).job()
 	list := &List{Steps: []Step{{Step: znode.DeleteStep("/t/a", 0)}, {Step: znode.SetStep("/t/b", nil, 0)}}}
 	for plan, want := range map[Plan]int64{&Deletion{Job: job, Roots: []string{"/t"}}: 2010, list: 2008} {
-		var review Review
-		for action, err := range plan.Actions(t.Context()) {
-			Check(t, err)
-			review.Add(action)
-		}
-		bytes, err := job.OldBytes(t.Context(), plan, &review, 100)
+		bytes, err := job.OldBytes(t.Context(), reviewOf(t, plan), 100)
 		Check(t, err)
 		Want(t, "bytes", bytes, want)
+	}
+}
+
+func TestASweepSeesWhatItHasGained(t *testing.T) {
+	hidden := withACL(znode.Node{}, "world:anyone:c")
+	sweep := func(nodes Memory) *Review {
+		nodes["/t"] = Written("", 1, 1)
+		return reviewOf(t, Deletion{Job: inMemory(t, nodes).job(), Roots: []string{"/t"}})
+	}
+	shown := sweep(Memory{"/t/a": Written("", 5, 5)})
+	for name, c := range map[string]struct {
+		nodes Memory
+		want  bool
+	}{
+		"a new value":                      {Memory{"/t/a": Written("", 5, 9)}, false},
+		"fewer nodes":                      {Memory{}, false},
+		"a node that was made anew":        {Memory{"/t/a": Written("", 9, 9)}, true},
+		"a node that the walk missed":      {Memory{"/t/a": Written("", 5, 5), "/t/0": Written("", 4, 4)}, true},
+		"a hidden node in another's place": {Memory{"/t/b": hidden}, true},
+	} {
+		_, gained := sweep(c.nodes).Gained(shown)
+		Want(t, name, gained, c.want)
 	}
 }
 

@@ -37,7 +37,7 @@ type placing struct {
 	NotEstimated []string
 
 	job    Job
-	us     *identity
+	us     *acl.Us
 	wanted wantedNodes
 	keep   image.Keep
 	// estimates means that the wanted nodes have no counters, and hasVersions that those of the empty ones are known.
@@ -80,6 +80,8 @@ type target struct {
 func (t *target) statHidden() bool { return t.exists && t.seen.Czxid == 0 }
 
 func (t *target) getsValue() bool { return !t.exists || t.newValue }
+
+func (t *target) differs() bool { return t.exists && (t.newValue || t.newACL) }
 
 // visitActions lists the changes in the order in which they are made. amend may add to the action for a target.
 func (p *placing) visitActions(amend func(i int, action *Action), visit func(Action) error) error {
@@ -208,7 +210,7 @@ func (p *placing) workingACL(i int) (list []znode.ACL, temporary bool) {
 		}
 	}
 	if lacking := p.us.Lacks(list, needs); lacking != 0 {
-		return p.us.withTemporaryEntry(list, lacking), true
+		return withTemporaryEntry(list, p.us, lacking), true
 	}
 	return list, temporary
 }

@@ -2,8 +2,6 @@ package change
 
 import (
 	"context"
-	"errors"
-	"iter"
 
 	"zksh/internal/image"
 	"zksh/internal/znode"
@@ -11,8 +9,8 @@ import (
 
 // Plan is a write that has been worked out but not sent. Making one only reads.
 type Plan interface {
-	// Actions lists the changes. A parent is created before its children.
-	Actions(context.Context) iter.Seq2[Action, error]
+	// Actions visits the changes until it gets an error. A parent is created before its children.
+	Actions(ctx context.Context, visit func(Action) error) error
 	// Apply carries the plan out, once. The outcome counts what was written, also with an error.
 	Apply(context.Context, znode.Writer) (Outcome, error)
 }
@@ -21,8 +19,16 @@ type Plan interface {
 // Listing its actions takes a walk.
 type Sweep interface {
 	Plan
-	// AtRoots lists the actions for the subtrees' roots alone.
-	AtRoots() []Action
+	// First returns the action for the first root, which stands for all the others.
+	First() Action
+}
+
+// Outline returns the part of a plan that can be listed without a walk. It shows every risk but NoUndo.
+func Outline(plan Plan) Plan {
+	if sweep, isSweep := plan.(Sweep); isSweep {
+		return Custom{Planned: []Action{sweep.First()}}
+	}
+	return plan
 }
 
 // Verb is what an Action does.
@@ -57,6 +63,8 @@ type Action struct {
 	Unread error
 	// Ephemeral marks the delete of a node that belongs to a session.
 	Ephemeral bool
+	// czxid is that of a node that a sweep has met.
+	czxid int64
 
 	// After has the new value and the new ACL, as far as the action writes them.
 	After     State
@@ -109,6 +117,26 @@ type Outcome struct {
 	TemporaryACLs bool
 }
 
+func (o *Outcome) count(action Action) {
+	switch action.Verb {
+	case Create:
+		o.Created++
+	case Update, Conflict:
+		o.Updated++
+	case Delete:
+		o.Deleted++
+	}
+	if action.Counter {
+		o.Counters++
+	}
+	if action.Version {
+		o.Versions++
+	}
+}
+
+// Nodes counts those that are created, updated or deleted.
+func (o Outcome) Nodes() int { return o.Created + o.Updated + o.Deleted }
+
 // Custom is a plan for a write that is more than steps on nodes, such as a change of the ensemble's members.
 type Custom struct {
 	Planned []Action
@@ -116,44 +144,22 @@ type Custom struct {
 }
 
 // Actions implements Plan.
-func (c Custom) Actions(context.Context) iter.Seq2[Action, error] { return listed(c.Planned) }
+func (c Custom) Actions(_ context.Context, visit func(Action) error) error {
+	for _, action := range c.Planned {
+		if err := visit(action); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Apply implements Plan.
-func (c Custom) Apply(ctx context.Context, w znode.Writer) (Outcome, error) {
+func (c Custom) Apply(ctx context.Context, w znode.Writer) (done Outcome, _ error) {
 	if err := c.Write(ctx, w); err != nil {
-		return Outcome{}, err
+		return done, err
 	}
-	var review Review
 	for _, action := range c.Planned {
-		review.Add(action)
+		done.count(action)
 	}
-	return review.Outcome, nil
-}
-
-func listed(actions []Action) iter.Seq2[Action, error] {
-	return visiting(func(visit func(Action) error) error {
-		for _, action := range actions {
-			if err := visit(action); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-var errListedEnough = errors.New("no more actions are wanted")
-
-// visiting makes a sequence of a function that visits actions until it gets an error.
-func visiting(each func(visit func(Action) error) error) iter.Seq2[Action, error] {
-	return func(yield func(Action, error) bool) {
-		err := each(func(action Action) error {
-			if !yield(action, nil) {
-				return errListedEnough
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errListedEnough) {
-			yield(Action{}, err)
-		}
-	}
+	return done, nil
 }

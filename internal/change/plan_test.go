@@ -22,7 +22,7 @@ import (
 
 func actions(plan Plan) string {
 	var lines []string
-	for action := range plan.Actions(context.Background()) {
+	_ = plan.Actions(context.Background(), func(action Action) error {
 		line := string(action.Verb) + " " + action.Path
 		if action.Value {
 			line += " value"
@@ -31,7 +31,8 @@ func actions(plan Plan) string {
 			line += " acl"
 		}
 		lines = append(lines, line)
-	}
+		return nil
+	})
 	return strings.Join(lines, ", ")
 }
 

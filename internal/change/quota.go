@@ -50,8 +50,8 @@ func (p *Copy) growthWithin(serverPath string) (nodes, bytes int64) {
 			nodes, bytes = nodes+int64(moreNodes), bytes+int64(moreBytes)
 		}
 	}
-	for _, path := range p.parents {
-		add(path, 1, 0)
+	for _, parent := range p.parents.Steps {
+		add(parent.Node.Path, 1, 0)
 	}
 	for i, t := range p.targets {
 		size := p.img.Size(i)

@@ -9,7 +9,7 @@ import (
 )
 
 // Rehearse drops the steps that the server would refuse for what the tree holds now, and names them as Apply would.
-// It is for a dry run, and does not judge permissions.
+// It is for a dry run or a question, and does not judge permissions.
 func (l *List) Rehearse(ctx context.Context) error {
 	var paths []string
 	for _, step := range l.Steps {
@@ -21,8 +21,7 @@ func (l *List) Rehearse(ctx context.Context) error {
 		}
 	}
 	nodes := rehearsal{}
-	readAt := func(i int) znode.Read { return znode.Read{Kind: znode.ReadStat, Path: paths[i]} }
-	err := l.Job.ReadPaths(ctx, len(paths), readAt, func(i int, node znode.Node, err error) error {
+	err := l.Job.readAll(ctx, znode.ReadStat, paths, func(i int, node znode.Node, err error) error {
 		switch {
 		case err == nil:
 			nodes[paths[i]] = &node.Stat
@@ -31,16 +30,19 @@ func (l *List) Rehearse(ctx context.Context) error {
 		}
 		return unlessUnseen(err)
 	})
+	if err != nil {
+		return err
+	}
 	var possible []Step
-	for i := 0; i < len(l.Steps) && err == nil; i++ {
-		if refusal := nodes.take(l.Steps[i]); refusal != nil {
-			err = l.passOver(refusal)
-		} else {
-			possible = append(possible, l.Steps[i])
+	for _, step := range l.Steps {
+		if refusal := nodes.take(step); refusal == nil {
+			possible = append(possible, step)
+		} else if err := l.passOver(refusal); err != nil {
+			return err
 		}
 	}
 	l.Steps = possible
-	return err
+	return nil
 }
 
 // rehearsal has the stats of the nodes that exist after the steps so far.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,6 +146,36 @@ func (r *remover) removeAll(ctx context.Context, nodes []removal) error {
 		nodes, limit = nodes[count:], min(2*limit, most)
 	}
 	return nil
+}
+
+// removeAtOnce deletes the nodes in one transaction with the first steps. If any has changed, it writes nothing.
+func (r *remover) removeAtOnce(ctx context.Context, first []znode.Step, nodes []removal, landed func([]znode.Step, []znode.StepResult)) error {
+	sending, release := withGrace(ctx)
+	defer release()
+	var changed error
+	r.problem = func(err error) { changed = cmp.Or(changed, znode.WithDetail(err, "It has changed since it was read.")) }
+	for {
+		txn, err := r.prepare(ctx, nodes)
+		r.nameGone()
+		if err != nil || changed != nil {
+			return cmp.Or(err, changed)
+		}
+		results, err := znode.Write(sending, r.writer, slices.Concat(first, txn.steps)...)
+		if refusal, refused := errors.AsType[*znode.StepError](err); refused && refusal.Index >= len(first) {
+			index := refusal.Index - len(first)
+			if r.dropGuards(txn.steps[index], refusal) {
+				continue
+			}
+			if owner := txn.owners[index]; txn.steps[index].Node.Path != owner {
+				return &znode.Error{Code: znode.NotEmpty, Path: owner, Detail: "Its children have changed since they were read."}
+			}
+		}
+		if err != nil {
+			return err
+		}
+		landed(first, results)
+		return r.finish(ctx, txn)
+	}
 }
 
 // noteRefusal gives a node one more try, since reading it again tells better what has happened.

@@ -35,24 +35,45 @@ type Review struct {
 	Writes int
 	// Sample has the first actions of each verb.
 	Sample []Action
+	// GivenACLs has the first action for each list that the operator has chosen.
+	GivenACLs []Action
 
-	// oldBytes adds up the paths and values of the replaced nodes. unsized counts those whose value is not in it.
+	// furthest is the raise that takes the most writes, and newest is the node of a sweep that was made last.
+	furthest, newest Action
+	// oldBytes adds up the paths and values of the replaced nodes. unsized has the paths of those whose value is not in it.
 	oldBytes int64
-	unsized  int
+	unsized  []string
 }
 
-// Add counts an action.
-func (r *Review) Add(action Action) {
+// ReviewOf sums a plan up. each, unless it is nil, sees every action too.
+func ReviewOf(ctx context.Context, plan Plan, each func(Action) error) (*Review, error) {
+	r := &Review{}
+	isNew := newLists()
+	return r, plan.Actions(ctx, func(action Action) error {
+		r.add(action)
+		if action.WritesACL() && action.ACLSource == Given && isNew(action.After.ACL) {
+			r.GivenACLs = append(r.GivenACLs, action)
+		}
+		if each == nil {
+			return nil
+		}
+		return each(action)
+	})
+}
+
+func (r *Review) add(action Action) {
+	r.count(action)
 	if action.Unread != nil {
 		r.Unread++
+	}
+	if action.czxid > r.newest.czxid {
+		r.newest = action
 	}
 	seen := 0
 	switch action.Verb {
 	case Create:
-		r.Created++
 		seen = r.Created
 	case Update, Conflict:
-		r.Updated++
 		seen = r.Updated
 		if action.ACL && !action.Value {
 			r.ACLsOnly++
@@ -62,13 +83,15 @@ func (r *Review) Add(action Action) {
 			r.FirstOpened = cmp.Or(r.FirstOpened, action.Path)
 		}
 	case Delete:
-		r.Deleted++
 		seen = r.Deleted
 		if action.Ephemeral {
 			r.Ephemerals++
 		}
 	case Raise:
-		r.addRaise(action)
+		r.Writes += action.Writes
+		if action.Writes > r.furthest.Writes {
+			r.furthest = action
+		}
 		return
 	}
 	groupable := action.Verb == Update && action.Before != nil
@@ -78,7 +101,7 @@ func (r *Review) Add(action Action) {
 	if action.Verb != Create {
 		r.oldBytes += int64(len(action.Path) + action.Size)
 		if !action.SizeKnown {
-			r.unsized++
+			r.unsized = append(r.unsized, action.Path)
 		}
 	}
 }
@@ -92,59 +115,56 @@ func (a Action) opens() bool {
 	return acl.MoreReaders(others, a.Before.ACL)
 }
 
-func (r *Review) addRaise(action Action) {
-	r.Writes += action.Writes
-	if action.Counter {
-		r.Counters++
-	}
-	if action.Version {
-		r.Versions++
-	}
-}
-
-// Nodes counts those that are created, updated or deleted.
-func (r *Review) Nodes() int { return r.Created + r.Updated + r.Deleted }
+// Empty reports whether the plan writes nothing.
+func (r *Review) Empty() bool { return r.Nodes()+r.Writes == 0 }
 
 // Large reports whether the plan replaces several nodes or may, or makes many.
 func (r *Review) Large() bool { return r.Updated+r.Deleted+r.Unread > 1 || r.Created > manyNew }
 
-// ReadSample fills in what the sample's nodes hold now. Before stays nil for one that is missing or hidden.
-func (j Job) ReadSample(ctx context.Context, r *Review) error {
-	var unread []*Action
-	for i := range r.Sample {
-		action := &r.Sample[i]
-		if action.Verb != Create && action.Before == nil && action.Note == "" {
-			unread = append(unread, action)
-		}
+// Gained reports whether a sweep has found nodes that an earlier review of it lacks. path is one of them, if that can be told.
+func (r *Review) Gained(earlier *Review) (path string, gained bool) {
+	if r.newest.czxid > earlier.newest.czxid {
+		return r.newest.Path, true
 	}
-	return j.readPresent(ctx, unread, func(action *Action, now *znode.Node) error {
-		action.Before = now
-		return nil
-	})
+	// An unreadable node shows no czxid, and one may have been made behind the earlier walk.
+	return "", r.Nodes() > earlier.Nodes() || r.Unread > earlier.Unread
+}
+
+// ReadSample fills in what the nodes hold now. Before stays nil for one that is missing or hidden.
+func (j Job) ReadSample(ctx context.Context, sample []Action) error {
+	lacksBefore := func(action Action) bool { return action.Verb != Create && action.Before == nil && action.Note == "" }
+	present, err := j.readPresent(ctx, sample, lacksBefore)
+	for i, now := range present {
+		sample[i].Before = cmp.Or(sample[i].Before, now)
+	}
+	return err
 }
 
 // CheckSample fails if a node no longer is as a question has shown it.
-func (j Job) CheckSample(ctx context.Context, shown []*Action) error {
-	known := slices.DeleteFunc(slices.Clone(shown), func(action *Action) bool { return action.Before == nil })
-	return j.readPresent(ctx, known, func(action *Action, now *znode.Node) error {
+func (j Job) CheckSample(ctx context.Context, sample []Action) error {
+	present, err := j.readPresent(ctx, sample, func(action Action) bool { return action.Before != nil })
+	for i, now := range present {
+		action := sample[i]
 		then := action.Before
 		switch {
-		case now == nil:
-			return nil // the write itself will say so
+		case now == nil: // the write itself will say so
 		case now.Stat.Czxid != then.Stat.Czxid:
 			return &znode.Error{Code: znode.BadVersion, Path: action.Path, Detail: "Another client has made it anew since the question was asked."}
 		case action.Value && !value.Same(now.Data, then.Data), action.ACL && now.Stat.Aversion != then.Stat.Aversion:
 			return &znode.Error{Code: znode.BadVersion, Path: action.Path, Detail: "Another client has changed it since the question was asked."}
 		}
-		return nil
-	})
+	}
+	return err
 }
 
-// readPresent reads, in one round trip, the part of each node that its action replaces.
-func (j Job) readPresent(ctx context.Context, actions []*Action, visit func(*Action, *znode.Node) error) error {
+// readPresent returns for each wanted action the part of its node that it replaces, and otherwise nil.
+func (j Job) readPresent(ctx context.Context, actions []Action, wanted func(Action) bool) ([]*znode.Node, error) {
 	var reads []znode.Read
 	var owners []int
 	for i, action := range actions {
+		if !wanted(action) {
+			continue
+		}
 		if action.Value || !action.ACL {
 			reads = append(reads, znode.Read{Kind: znode.ReadData, Path: action.Path})
 			owners = append(owners, i)
@@ -155,23 +175,19 @@ func (j Job) readPresent(ctx context.Context, actions []*Action, visit func(*Act
 		}
 	}
 	present := make([]*znode.Node, len(actions))
-	err := j.Reader.ReadEach(ctx, reads, func(i int, node znode.Node, err error) error {
+	readAt := func(i int) znode.Read { return reads[i] }
+	return present, j.ReadPaths(ctx, len(reads), readAt, func(i int, node znode.Node, err error) error {
 		owner := owners[i]
-		withoutValue := reads[i].Kind == znode.ReadACL && !actions[owner].Value
 		switch {
 		case err != nil:
 			return unlessUnseen(err)
-		case reads[i].Kind == znode.ReadData, withoutValue:
+		case reads[i].Kind == znode.ReadData, !actions[owner].Value:
 			present[owner] = &node
 		case present[owner] != nil:
 			present[owner].ACL = node.ACL
 		}
 		return nil
 	})
-	for i := 0; i < len(actions) && err == nil; i++ {
-		err = visit(actions[i], present[i])
-	}
-	return err
 }
 
 // unlessUnseen passes over the error for a node that is missing, or that we cannot read.

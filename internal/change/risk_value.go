@@ -33,10 +33,8 @@ func (j Job) FindBadValue(ctx context.Context, plan Plan, spoils Spoiling) (*Ris
 		unread, unreadBytes = nil, 0
 		return err
 	}
-	for action, err := range telling(ctx, plan) {
+	err := Outline(plan).Actions(ctx, func(action Action) error {
 		switch {
-		case err != nil:
-			return nil, err
 		case !action.WritesValue():
 		case action.Verb == Create:
 			judge(action, nil)
@@ -48,12 +46,13 @@ func (j Job) FindBadValue(ctx context.Context, plan Plan, spoils Spoiling) (*Ris
 		}
 		const mostHeld, mostHeldBytes = 10_000, 64 << 20
 		if len(unread) == mostHeld || unreadBytes > mostHeldBytes {
-			if err := readAndJudge(); err != nil {
-				return nil, err
-			}
+			return readAndJudge()
 		}
+		return nil
+	})
+	if err == nil {
+		err = readAndJudge()
 	}
-	err := readAndJudge()
 	return risk, err
 }
 

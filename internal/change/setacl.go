@@ -3,11 +3,9 @@ package change
 import (
 	"context"
 	"errors"
-	"iter"
 	"slices"
 
 	"zksh/internal/image"
-
 	"zksh/internal/tree"
 	"zksh/internal/znode"
 )
@@ -24,28 +22,24 @@ func (s ACLSweep) action(path string) Action {
 	return Action{Verb: Update, Path: path, Aspects: image.Aspects{ACL: true}, After: State{ACL: s.List}, ACLSource: Given}
 }
 
-// AtRoots implements Sweep.
-func (s ACLSweep) AtRoots() (actions []Action) {
-	for _, root := range s.Roots {
-		actions = append(actions, s.action(root))
-	}
-	return actions
-}
+// First implements Sweep.
+func (s ACLSweep) First() Action { return s.action(s.Roots[0]) }
 
 // Actions implements Plan.
-func (s ACLSweep) Actions(ctx context.Context) iter.Seq2[Action, error] {
+func (s ACLSweep) Actions(ctx context.Context, visit func(Action) error) error {
 	detail := tree.ACLs
 	if s.Job.Reader.Lacks().Has(znode.ACLs) {
 		detail = tree.Stats
 	}
-	return s.Job.sweepActions(ctx, s.Roots, detail, func(node *tree.Node) Action {
+	actionFor := func(node *tree.Node) Action {
 		action := s.action(node.Path)
 		action.Size, action.SizeKnown = int(node.Stat.DataLength), true
 		if node.Err == nil {
 			action.Before = &znode.Node{ACL: node.ACL, Stat: node.Stat}
 		}
 		return action
-	})
+	}
+	return s.Job.sweepActions(ctx, s.Roots, detail, actionFor, visit)
 }
 
 // Apply implements Plan. It lists a whole tree first and then works upwards, so the new list cannot lock it out halfway.

@@ -96,7 +96,7 @@ func (p *Copy) compareACL(i int, found znode.Node, denied error) error {
 		}
 		extra := without(found.ACL, final)
 		lacksEntries := len(without(final, found.ACL)) > 0
-		hasOtherEntries := slices.ContainsFunc(extra, func(entry znode.ACL) bool { return !p.us.isTemporaryEntry(entry) })
+		hasOtherEntries := slices.ContainsFunc(extra, func(entry znode.ACL) bool { return !isTemporaryEntry(entry, p.us) })
 		t.newACL = lacksEntries || hasOtherEntries
 		t.hasTemporaryEntry = !t.newACL && len(extra) > 0
 		// An unknown value must not come under another ACL. And an entry that lets us

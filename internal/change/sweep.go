@@ -2,7 +2,6 @@ package change
 
 import (
 	"context"
-	"iter"
 
 	"zksh/internal/tree"
 )
@@ -19,22 +18,21 @@ func (j Job) eachRoot(ctx context.Context, roots []string, work func(root string
 	})
 }
 
-// sweepActions lists an action for each node of the subtrees. What lies below an unreadable node cannot be listed.
-func (j Job) sweepActions(ctx context.Context, roots []string, detail tree.Detail, actionFor func(*tree.Node) Action) iter.Seq2[Action, error] {
-	return visiting(func(visit func(Action) error) error {
-		return j.Each(ctx, roots, func(root string) error {
-			err := j.Walk(ctx, tree.Scope{Root: root, Detail: detail}, func(node *tree.Node) error {
-				action := actionFor(node)
-				if node.Err != nil {
-					action.Note = "unreadable"
-					action.Unread = node.Err
-				}
-				return visit(action)
-			})
-			if len(roots) > 1 {
-				return unlessGone(err)
+// sweepActions visits an action for each node of the subtrees. What lies below an unreadable node cannot be listed.
+func (j Job) sweepActions(ctx context.Context, roots []string, detail tree.Detail, actionFor func(*tree.Node) Action, visit func(Action) error) error {
+	return j.Each(ctx, roots, func(root string) error {
+		err := j.Walk(ctx, tree.Scope{Root: root, Detail: detail}, func(node *tree.Node) error {
+			action := actionFor(node)
+			action.czxid = node.Stat.Czxid
+			if node.Err != nil {
+				action.Note = "unreadable"
+				action.Unread = node.Err
 			}
-			return err
+			return visit(action)
 		})
+		if len(roots) > 1 {
+			return unlessGone(err)
+		}
+		return err
 	})
 }

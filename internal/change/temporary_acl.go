@@ -9,14 +9,14 @@ import (
 )
 
 // withTemporaryEntry adds to a list a temporary entry that gives us perms, and the right to remove it again.
-func (us *identity) withTemporaryEntry(list []znode.ACL, perms int32) []znode.ACL {
+func withTemporaryEntry(list []znode.ACL, us *acl.Us, perms int32) []znode.ACL {
 	entry := us.Entry
 	entry.Perms = perms | acl.Admin
 	return append(slices.Clip(list), entry)
 }
 
 // isTemporaryEntry reports whether withTemporaryEntry could have made the entry.
-func (us *identity) isTemporaryEntry(entry znode.ACL) bool {
+func isTemporaryEntry(entry znode.ACL, us *acl.Us) bool {
 	switch {
 	case !hasTemporaryPerms(entry), entry.Scheme == "world":
 		return false
@@ -70,13 +70,9 @@ func safeForBoth(old, new []znode.ACL) (safe []znode.ACL) {
 	return safe
 }
 
-// identity is who we are, with the ACL entries that a plan may give us while it runs.
-type identity struct{ *acl.Us }
-
-func (j Job) identify(ctx context.Context) (*identity, error) {
+func (j Job) identify(ctx context.Context) (*acl.Us, error) {
 	if !j.Live() {
-		return &identity{&acl.Us{}}, nil
+		return &acl.Us{}, nil
 	}
-	us, err := acl.Identify(ctx, j.Session)
-	return &identity{us}, err
+	return acl.Identify(ctx, j.Session)
 }

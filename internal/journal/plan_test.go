@@ -32,10 +32,10 @@ func planOf(t *testing.T, id int, nodes treetest.Memory, keepChanged bool) strin
 	}
 	plan, err := change.Job{Job: job}.PlanEdits(t.Context(), undo.Edits, image.KeepCounters)
 	check(t, err)
-	for action, err := range plan.Actions(t.Context()) {
-		check(t, err)
+	check(t, plan.Actions(t.Context(), func(action change.Action) error {
 		lines = append(lines, fmt.Sprintf("%s %s %.10s", action.Verb, action.Path, action.After.Value))
-	}
+		return nil
+	}))
 	return strings.Join(lines, "; ")
 }
 
