@@ -119,6 +119,8 @@ func TestReadingDataFiles(t *testing.T) {
 		{"--open rejoined sessions --json --since 0x100000001", 1, `"ended":null`, `hole`},
 		{"--open story find /app/config --since 12:05 --until 12:10", 0, `^/app/config\n$`, `^From 2026-12-26 12:05:00 UTC to 2026-12-26 12:10`},
 		{"--open rejoined session 0x300003906d50000", 1, `writes\tat least 2\n`, `hole`},
+		{"verify story", 1, `^$`, `too many words.*"open DIR".*--open DIR`},
+		{"--open story verify --max-buffer 4M", 0, `starts\tyes`, `^$`},
 		{"--open story verify --json", 0, `^{"sound":true,"starts":true,`, `^$`},
 		{"--open story/version-2/log.c verify --json", 1, `"starts":false,.*there is no tree.*"repair":`, `"A server would not start from these files with every node.`},
 		{"--open story-3.4/version-2/log.1 verify", 0, `starts\tyes.*snapshot.trust.empty`, ""},

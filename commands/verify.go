@@ -17,7 +17,7 @@ func init() {
 		Detail: "Checks every checksum and digest, replays the whole history, and says what it covers. " +
 			"The status is 1 if a server would not start from the files with every node, or if they have any damage or hole. Each is named, with its repair.",
 		Flags: []command.Flag{
-			{Long: "max-buffer", Takes: command.Value{Name: "BYTES", Kind: command.Count, Least: 1}, Help: "the server's jute.maxbuffer, if it is not the default"},
+			{Long: "max-buffer", Takes: command.Value{Name: "BYTES", Kind: command.Size}, Help: "the server's jute.maxbuffer, if it is not the default"},
 		},
 		Examples: []string{"verify"},
 		Run:      runVerify,

@@ -13,6 +13,7 @@ import (
 
 	"zksh/internal/acl"
 	"zksh/internal/value"
+	"zksh/internal/znode"
 	"zksh/internal/zpath"
 )
 
@@ -124,6 +125,9 @@ func (w *Words) Missing(what string) error {
 func (w *Words) surplus() error {
 	if w.Command.takesText() {
 		return w.Command.usageError("too many words; %s", quoteAdvice)
+	}
+	if w.Command.Needs.Has(znode.History) {
+		return w.Command.usageError(`too many words; name the files first, with "open DIR" or --open DIR; usage: %s`, w.Command.Usage())
 	}
 	return w.Command.usageError("too many words; usage: %s", w.Command.Usage())
 }
