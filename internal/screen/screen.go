@@ -235,15 +235,3 @@ func (f *frame) press(key console.Key) {
 		f.view.press(keyPress(name))
 	}
 }
-
-// onLoop is a message that changes state on the event loop.
-type onLoop func()
-
-// send queues a change, or a sample for top.
-func (f *frame) send(msg tea.Msg) {
-	if change, isChange := msg.(onLoop); isChange {
-		f.queue(change)
-	} else {
-		f.queue(func() { f.view.(*topView).update(msg) })
-	}
-}

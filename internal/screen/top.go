@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"zksh/internal/command"
 	"zksh/internal/ensemble"
 )
@@ -91,12 +89,6 @@ func (v *topView) add(sample ensemble.Sample) {
 	if v.paused == nil {
 		v.rank()
 		v.refreshEphemerals(ephemeralsAgeAtRest)
-	}
-}
-
-func (v *topView) update(msg tea.Msg) {
-	if key, ok := msg.(keyPress); ok {
-		v.press(key)
 	}
 }
 
