@@ -3,8 +3,12 @@ package output
 import (
 	"strings"
 
+	"zksh/internal/lazy"
 	"zksh/internal/value"
 )
+
+// sentenceEnd tells prose from a command, which has no full stop.
+var sentenceEnd = lazy.Regexp(`[^ ./]\.$`)
 
 // Message adds a message and ends the line. A terminal gets it wrapped at words, but never inside a command
 // to copy: one that follows a colon, one in double quotes, or an indented line.
@@ -40,7 +44,7 @@ func (p *Page) unbreakable(text string, afterColon bool) int {
 	case name != "zksh" && (p.isCommand == nil || !p.isCommand(name)):
 	case quoted:
 		end = wordEnd(end + max(strings.IndexByte(text[end:], '"'), 0))
-	case afterColon:
+	case afterColon && !sentenceEnd().MatchString(text):
 		end = len(text)
 	default: // a command inside a sentence keeps its flags and paths
 		for strings.HasPrefix(text[end:], " -") || strings.HasPrefix(text[end:], " /") {

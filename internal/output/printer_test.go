@@ -43,3 +43,20 @@ func TestACopyHasTheStylesAndNoControlCharacters(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestOnlyACommandAfterAColonStaysOnOneLine(t *testing.T) {
+	for message, want := range map[string]string{
+		"To see it: session 0x1 and more words":   "To see it:\nsession 0x1 and more words\n",
+		"To see it: session 0x1 and more ...":     "To see it:\nsession 0x1 and more ...\n",
+		"In all: session 0x1 held it, and lost.":  "In all: session 0x1\nheld it, and lost.\n",
+		"Unknown: zksh cannot tell (it is gone).": "Unknown: zksh cannot\ntell (it is gone).\n",
+	} {
+		var screen strings.Builder
+		stream := Stream{Writer: &screen, Terminal: true, Width: func() int { return 20 }}
+		stream.IsCommand = func(name string) bool { return name == "session" }
+		Printer{Stderr: stream}.WarnToStderr(message)
+		if screen.String() != want {
+			t.Errorf("got %q, want %q", screen.String(), want)
+		}
+	}
+}
