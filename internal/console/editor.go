@@ -144,8 +144,8 @@ func (e *editor) frame() frame {
 	if e.menu != nil {
 		f.menu = e.menu.view()
 	}
-	if candidate, selected := e.menu.selection(); selected {
-		f.line = e.lineWith(e.menu.Completion, candidate)
+	if index := e.menu.selected(); index >= 0 {
+		f.line = e.lineWith(e.menu.Completion, e.menu.Candidates[index])
 		return f
 	}
 	f.line = e.engine.line

@@ -171,6 +171,7 @@ func (h *host) complete(before, _ string) console.Completion {
 	if word == "/n" {
 		completion.Common.Insert = "/node"
 	}
+	completion.Total = len(completion.Candidates)
 	if word == "/node" {
 		completion.Total = 5000
 	}

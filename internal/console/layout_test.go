@@ -24,11 +24,11 @@ func TestAnyFrameFitsAnyWindow(t *testing.T) {
 		f := frame{prefix: shown(output.Normal, "> "), Advice: Advice{Suggestion: text.Draw(t, "suggestion"), Hint: text.Draw(t, "hint")}}
 		f.before = text.Draw(t, "before")
 		for range rapid.IntRange(0, 40).Draw(t, "items") {
-			f.menu.items = append(f.menu.items, newMenuItem(Candidate{Label: text.Draw(t, "label"), Detail: text.Draw(t, "detail")}))
+			f.menu.Candidates = append(f.menu.Candidates, Candidate{Label: text.Draw(t, "label"), Detail: text.Draw(t, "detail")})
 		}
-		f.menu.selected = rapid.IntRange(-1, len(f.menu.items)-1).Draw(t, "selected")
-		f.menu.total = len(f.menu.items)
-		f.menu.hasPreviews = true
+		f.menu.selected = rapid.IntRange(-1, len(f.menu.Candidates)-1).Draw(t, "selected")
+		f.menu.Total = len(f.menu.Candidates)
+		f.menu.Preview = func(int) Preview { return Preview{} }
 		f.menu.preview = Preview{Title: text.Draw(t, "title"), Text: text.Draw(t, "text")}
 
 		drawn := f.draw(window, look{colored: rapid.Bool().Draw(t, "colour")}).text

@@ -43,7 +43,6 @@ type Preview struct{ Title, Text string }
 // menu is an open list of candidates. go-prompt keeps the selection.
 type menu struct {
 	Completion
-	items   []menuItem
 	manager *prompt.CompletionManager
 }
 
@@ -51,7 +50,6 @@ func newMenu(completion Completion) *menu {
 	m := &menu{Completion: completion}
 	var rows []prompt.Suggest
 	for _, candidate := range completion.Candidates {
-		m.items = append(m.items, newMenuItem(candidate))
 		rows = append(rows, prompt.Suggest{Text: candidate.Insert})
 	}
 	// The rows never change, since go-prompt panics if they shrink under a selection.
@@ -72,14 +70,6 @@ func (m *menu) selected() int {
 	return slices.IndexFunc(m.Candidates, func(c Candidate) bool { return c.Insert == row.Text })
 }
 
-func (m *menu) selection() (candidate Candidate, selected bool) {
-	index := m.selected()
-	if index < 0 {
-		return Candidate{}, false
-	}
-	return m.Candidates[index], true
-}
-
 // moveTo selects the candidate with that index, or the nearest that exists.
 func (m *menu) moveTo(index int) {
 	index = min(max(index, 0), len(m.Candidates)-1)
@@ -90,8 +80,8 @@ func (m *menu) moveTo(index int) {
 }
 
 func (m *menu) view() menuView {
-	view := menuView{items: m.items, selected: m.selected(), total: max(m.Total, len(m.items)), hasPreviews: m.Preview != nil}
-	if view.selected >= 0 && view.hasPreviews {
+	view := menuView{Completion: m.Completion, selected: m.selected()}
+	if view.selected >= 0 && m.Preview != nil {
 		view.preview = m.Preview(view.selected)
 	}
 	return view
@@ -130,7 +120,8 @@ func (e *editor) handleInMenu(k key) bool {
 			return false
 		}
 	}
-	candidate, selected := e.menu.selection()
+	index := e.menu.selected()
+	selected := index >= 0
 	columnHeight := e.screen.menuColumnHeight()
 	switch {
 	case k.code == keyDown || k.code == keyTab && selected:
@@ -138,13 +129,13 @@ func (e *editor) handleInMenu(k key) bool {
 	case k.code == keyUp || k.code == keyBackTab:
 		e.menu.manager.Previous()
 	case k.code == keyRight && selected && columnHeight > 0:
-		e.menu.moveTo(e.menu.selected() + columnHeight)
+		e.menu.moveTo(index + columnHeight)
 	case k.code == keyLeft && selected && columnHeight > 0:
-		e.menu.moveTo(e.menu.selected() - columnHeight)
+		e.menu.moveTo(index - columnHeight)
 	case k.code == keyEscape || k.code == keyAbort:
 		e.menu = nil
 	case selected:
-		return e.acceptBy(k, candidate)
+		return e.acceptBy(k, e.menu.Candidates[index])
 	case k.code == keyText || k.code == keyBackspace || k.code == keyTab:
 		return false
 	default:

@@ -20,21 +20,12 @@ const (
 	leastDetail = len("ephemeral")
 )
 
-// menuItem is a candidate as it is shown.
-type menuItem struct{ label, detail output.Line }
-
-func newMenuItem(candidate Candidate) menuItem {
-	return menuItem{shown(output.Normal, candidate.Label), shown(output.Faint, candidate.Detail)}
-}
-
+// menuView is a menu as it stands at one moment.
 type menuView struct {
-	items []menuItem
-	// selected is -1 when no item is.
+	Completion
+	// selected is -1 when no candidate is.
 	selected int
-	// total also counts the matches that are not among the items.
-	total       int
-	hasPreviews bool
-	preview     Preview
+	preview  Preview
 }
 
 // grid is how the items are laid out: down and then across, a page at a time.
@@ -56,9 +47,9 @@ func (g grid) cellWidth() int {
 // fit lays the items out in so many columns and rows. A short menu has one column of few rows.
 func (m menuView) fit(columns, room int, short bool) grid {
 	var g grid
-	for _, item := range m.items {
-		g.labelWidth = max(g.labelWidth, item.label.Width())
-		g.detailWidth = max(g.detailWidth, item.detail.Width())
+	for _, item := range m.Candidates {
+		g.labelWidth = max(g.labelWidth, shown(output.Normal, item.Label).Width())
+		g.detailWidth = max(g.detailWidth, shown(output.Normal, item.Detail).Width())
 	}
 	usable := columns - 1 // terminals differ in the last column
 	if excess := g.cellWidth() - usable; excess > 0 {
@@ -67,13 +58,13 @@ func (m menuView) fit(columns, room int, short bool) grid {
 		g.labelWidth = max(g.labelWidth, 1)
 	}
 	g.across = 1
-	g.down = min(len(m.items), shortMenuRows)
+	g.down = min(len(m.Candidates), shortMenuRows)
 	if !short {
 		g.across = max(columns/(g.cellWidth()+len(" ")), 1)
-		g.down = max((len(m.items)+g.across-1)/g.across, g.down)
+		g.down = max((len(m.Candidates)+g.across-1)/g.across, g.down)
 	}
 	g.down = min(g.down, room)
-	g.counted = g.across*g.down < m.total && room > 1
+	g.counted = g.across*g.down < m.Total && room > 1
 	if g.counted {
 		g.down = min(g.down, room-1)
 	}
@@ -82,26 +73,26 @@ func (m menuView) fit(columns, room int, short bool) grid {
 
 // draw returns the menu's rows. columnHeight is 0 unless it has several columns.
 func (m menuView) draw(window size, room int, look look) (rows []output.Line, columnHeight int) {
-	if len(m.items) == 0 || room <= 0 {
+	if len(m.Candidates) == 0 || room <= 0 {
 		return nil, 0
 	}
 	if window.rows >= shortMenuRows+keptRows {
 		room = min(room, window.rows-keptRows)
 	}
 	reserved := 0
-	if m.hasPreviews && room >= shortMenuRows {
+	if m.Preview != nil && room >= shortMenuRows {
 		reserved = min(room/3, previewRows)
 	}
 	g := m.fit(window.columns, room-reserved, look.appendOnly)
 	pageSize := g.across * g.down
 	first := max(m.selected, 0) / pageSize * pageSize
-	end := min(first+pageSize, len(m.items))
+	end := min(first+pageSize, len(m.Candidates))
 
 	for top := first; top < min(first+g.down, end); top++ {
 		var row output.Line
 		for i := top; i < end; i += g.down {
 			column := (i - top) / g.down * (g.cellWidth() + len(" "))
-			row = row.Fit(column).Join(g.drawItem(m.items[i], i == m.selected))
+			row = row.Fit(column).Join(g.drawItem(m.Candidates[i], i == m.selected))
 		}
 		rows = append(rows, row)
 	}
@@ -109,23 +100,23 @@ func (m menuView) draw(window size, room int, look look) (rows []output.Line, co
 		rows = append(rows, shown(output.Faint, menuIndent+m.count(first, end)))
 	}
 	rows = append(rows, m.preview.draw(window.columns, min(room-len(rows), maxPreviewRows))...)
-	if len(m.items) > g.down && g.across > 1 {
+	if len(m.Candidates) > g.down && g.across > 1 {
 		columnHeight = g.down
 	}
 	return rows, columnHeight
 }
 
 func (m menuView) count(first, end int) string {
-	if end == len(m.items) && m.total > end {
-		return fmt.Sprintf("(%d-%d of %s; type to narrow)", first+1, end, output.Comma(m.total))
+	if end == len(m.Candidates) && m.Total > end {
+		return fmt.Sprintf("(%d-%d of %s; type to narrow)", first+1, end, output.Comma(m.Total))
 	}
-	return fmt.Sprintf("(%d-%d of %s)", first+1, end, output.Comma(m.total))
+	return fmt.Sprintf("(%d-%d of %s)", first+1, end, output.Comma(m.Total))
 }
 
-func (g grid) drawItem(item menuItem, selected bool) output.Line {
-	cell := item.label.ClipMiddle(g.labelWidth, g.labelWidth/2)
-	if item.detail.Width() > 0 {
-		cell = cell.Fit(g.labelWidth + len(menuIndent)).Join(item.detail.Clip(g.detailWidth))
+func (g grid) drawItem(item Candidate, selected bool) output.Line {
+	cell := shown(output.Normal, item.Label).ClipMiddle(g.labelWidth, g.labelWidth/2)
+	if item.Detail != "" {
+		cell = cell.Fit(g.labelWidth + len(menuIndent)).Join(shown(output.Faint, item.Detail).Clip(g.detailWidth))
 	}
 	if selected {
 		return shown(output.Accent, "> "+cell.String()).Fit(g.cellWidth()).Reversed()

@@ -66,7 +66,8 @@ func (b *browser) leaveDeleted(path string) {
 
 func (b *browser) create(parent string) {
 	b.frame.ask(&input{label: "Create " + b.shortPath(zpath.Child(parent, "")), done: func(name string, accepted bool) {
-		if name = strings.TrimSpace(name); !accepted || name == "" {
+		name = strings.TrimSpace(name)
+		if !accepted || name == "" {
 			return
 		}
 		path := zpath.Child(parent, name)

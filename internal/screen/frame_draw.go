@@ -46,7 +46,8 @@ func (f *frame) View() tea.View {
 		encoded[i] = row.Clip(f.width).Encode(f.color)
 	}
 	drawn := tea.NewView(strings.Join(encoded, "\n"))
-	drawn.AltScreen, drawn.DisableBracketedPasteMode = true, true // the console has turned it on
+	drawn.AltScreen = true
+	drawn.DisableBracketedPasteMode = true // the console has turned it on
 	if f.input != nil {
 		drawn.Cursor = tea.NewCursor(rows[len(rows)-1].Width(), len(rows)-1)
 	}
