@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/crash"
 	"zksh/internal/lock"
@@ -103,9 +104,9 @@ func (w lockWait) explain(ctx context.Context, p position) lock.Diagnosis {
 // reportFindings reports each finding once, until ctx ends. Asking costs every server some work,
 // so the pauses grow, and a program waits longer before it asks at all.
 func (w lockWait) reportFindings(ctx context.Context, report func(output.Record)) {
-	pause, longestPause := 5*time.Second, 10*time.Minute
+	interval, longestInterval := 5*time.Second, 10*time.Minute
 	if w.watched {
-		pause, longestPause = time.Second, 10*time.Second
+		interval, longestInterval = time.Second, 10*time.Second
 	}
 	type findingKey struct {
 		kind lock.FindingKind
@@ -113,12 +114,7 @@ func (w lockWait) reportFindings(ctx context.Context, report func(output.Record)
 	}
 	reported := map[findingKey]bool{}
 	saidUnknown := false
-	for {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for await.Sleep(ctx, interval) == nil {
 		diagnosis := w.explain(ctx, w.readPosition(ctx))
 		if diagnosis.Unknown != "" && !saidUnknown {
 			saidUnknown = true
@@ -132,8 +128,16 @@ func (w lockWait) reportFindings(ctx context.Context, report func(output.Record)
 				report(record)
 			}
 		}
-		pause = min(2*pause, longestPause)
+		interval = min(2*interval, longestInterval)
 	}
+}
+
+// awaitGrant waits for the grant, and reports findings meanwhile. It does not wait for the servers that it is asking.
+func (w lockWait) awaitGrant(ctx context.Context, report func(output.Record)) error {
+	reporting, stop := context.WithCancel(ctx)
+	defer stop()
+	w.connection.Tasks.Go(func() { w.reportFindings(reporting, report) })
+	return w.claim.Wait(ctx)
 }
 
 // inForeground shows the position from another goroutine, so that reading it cannot delay the grant.
@@ -144,23 +148,10 @@ func (w lockWait) inForeground(ctx context.Context, call *command.Call) error {
 		defer close(shown)
 		w.showPosition(showing, call)
 	})
-	stopReporting := w.startReporting(call.Out.ToStderr)
-	err := w.claim.Wait(ctx)
-	stopReporting()
+	err := w.awaitGrant(ctx, call.Out.ToStderr)
 	stopShowing()
 	<-shown
 	return err
-}
-
-// startReporting runs reportFindings. stop does not wait for the servers that it is asking.
-func (w lockWait) startReporting(report func(output.Record)) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	done := w.connection.Tasks.Start()
-	crash.Go(func() {
-		defer done()
-		w.reportFindings(ctx, report)
-	})
-	return stop
 }
 
 func (w lockWait) showPosition(ctx context.Context, call *command.Call) {
@@ -174,12 +165,7 @@ func (w lockWait) showPosition(ctx context.Context, call *command.Call) {
 	}
 	defer call.Terminal.Status("")
 	moved := false
-	for {
-		select {
-		case <-time.After(positionInterval):
-		case <-ctx.Done():
-			return
-		}
+	for await.Sleep(ctx, positionInterval) == nil {
 		now := w.readPosition(ctx)
 		switch {
 		case now.place == 0:
@@ -194,13 +180,9 @@ func (w lockWait) showPosition(ctx context.Context, call *command.Call) {
 func (w lockWait) inBackground(call *command.Call) {
 	env, path := call.Env, call.Path(0)
 	ctx, cancel := call.Within(context.Background(), "the lock "+path)
-	done := w.connection.Tasks.Start()
-	crash.Go(func() {
-		defer done()
+	w.connection.Tasks.Go(func() {
 		defer cancel()
-		stopReporting := w.startReporting(env.Host.Announce)
-		err := w.claim.Wait(ctx)
-		stopReporting()
+		err := w.awaitGrant(ctx, env.Host.Announce)
 		switch {
 		case err == nil:
 			env.Host.Announce(output.Event("lock-held", output.Good, "Locked "+path))
@@ -226,9 +208,7 @@ func (w lockWait) giveUp(ctx context.Context, call *command.Call, p position, fa
 
 // announceWaiters tells the holder when somebody queues behind it.
 func announceWaiters(host command.Host, connection *command.Connection, claim *lock.Claim) {
-	done := connection.Tasks.Start()
-	crash.Go(func() {
-		defer done()
+	connection.Tasks.Go(func() {
 		claim.FollowWaiters(func(waiters []lock.Contender) {
 			message := waiters[len(waiters)-1].Label() + " waits for our lock " + claim.Status().Path
 			if len(waiters) > 1 {

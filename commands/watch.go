@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"zksh/internal/command"
-	"zksh/internal/crash"
 	"zksh/internal/output"
 	"zksh/internal/syntax"
 	"zksh/internal/watch"
@@ -210,9 +209,7 @@ func followInBackground(call *command.Call, f *follower, finish func() error) {
 		return
 	}
 	env := call.Env
-	done := env.Connection().Tasks.Start()
-	crash.Go(func() {
-		defer done()
+	env.Connection().Tasks.Go(func() {
 		defer release()
 		err := f.follow(context.Background())
 		closeErr := finish()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/ensemble"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
@@ -91,12 +92,12 @@ func Diagnose(ctx context.Context, r znode.Reader, servers Servers, queues []Que
 		d.firstLook(ctx)
 	}
 	waits := newWaitGraph(d.queues, d.gone)
-	for round, pause := range pauses {
+	for round, length := range pauses {
 		if servers == nil || !d.needsAnotherLook(waits, round) {
 			break
 		}
-		if !sleep(ctx, pause) {
-			return Diagnosis{}, context.Cause(ctx)
+		if err := await.Sleep(ctx, length); err != nil {
+			return Diagnosis{}, err
 		}
 		d.lookAgain(ctx)
 		if err := servers.CatchUp(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/watch"
 	"zksh/internal/znode"
 	"zksh/internal/zpath"
@@ -68,9 +69,9 @@ func (f *Follower) Remember(queue Queue) {
 // Update reads the queue that an event is about, and returns nil if that has not changed.
 // It retries through a disconnect, since the watch reports a change only once.
 func (f *Follower) Update(ctx context.Context, event watch.Event) (*Update, error) {
-	const pause = 100 * time.Millisecond
+	const retryAfter = 100 * time.Millisecond
 	queue, err := f.read(ctx, event)
-	for znode.Unreachable(err) && sleep(ctx, pause) {
+	for znode.Unreachable(err) && await.Sleep(ctx, retryAfter) == nil {
 		queue, err = f.read(ctx, event)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/watch"
 )
@@ -29,11 +30,11 @@ func (c *Claim) startTimeLimit() {
 	warnAt := until.Add(-min(c.timeLimit/5, longestWarning))
 	c.status.Until = until
 	crash.Go(func() {
-		if !sleep(ctx, time.Until(warnAt)) {
+		if await.Sleep(ctx, time.Until(warnAt)) != nil {
 			return
 		}
 		c.notify(TimeLimitNear, c.Status())
-		if !sleep(ctx, time.Until(until)) {
+		if await.Sleep(ctx, time.Until(until)) != nil {
 			return
 		}
 		// A lock that was lost meanwhile stays in the prompt as lost.
@@ -44,16 +45,6 @@ func (c *Claim) startTimeLimit() {
 	})
 }
 
-// sleep reports whether the whole time has passed.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // FollowWaiters reports those who wait for a held lock, until the claim ends. It reports only
 // when they are more than ever since nobody waited, so a busy lock does not fill the screen.
 // A second call returns at once.
@@ -62,7 +53,7 @@ func (c *Claim) FollowWaiters(report func(waiters []Contender)) {
 		return
 	}
 	most := 0
-	for sleep(c.claimCtx, waiterPause) {
+	for await.Sleep(c.claimCtx, waiterPause) == nil {
 		trigger, _, err := c.trigger(c.request.Path, watch.Children)
 		if err != nil {
 			return

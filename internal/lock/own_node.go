@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/watch"
 	"zksh/internal/znode"
@@ -29,10 +30,8 @@ func (c *Claim) retry(ctx context.Context, work func() error) error {
 		if !temporary || noServer && c.Status().State == Joining {
 			return err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := await.Sleep(ctx, retryPause); err != nil {
+			return err
 		}
 	}
 }
