@@ -89,7 +89,8 @@ func Diagnose(ctx context.Context, r znode.Reader, servers Servers, queues []Que
 		d.queues[i].Contenders = slices.Clone(d.queues[i].Contenders)
 	}
 	if servers != nil {
-		d.firstLook(ctx)
+		d.suspectAll()
+		d.look(ctx)
 	}
 	waits := newWaitGraph(d.queues, d.gone)
 	for round, length := range pauses {
@@ -99,7 +100,7 @@ func Diagnose(ctx context.Context, r znode.Reader, servers Servers, queues []Que
 		if err := await.Sleep(ctx, length); err != nil {
 			return Diagnosis{}, err
 		}
-		d.lookAgain(ctx)
+		d.look(ctx)
 		if err := servers.CatchUp(ctx); err != nil {
 			// What we read may be long past, and a lock that has moved on would look stuck.
 			d.staleErr = err
@@ -142,18 +143,6 @@ type suspect struct {
 	queue *Queue
 }
 
-// contenders yields those whose nodes have a session.
-func (d *examination) contenders(yield func(suspect) bool) {
-	for i := range d.queues {
-		queue := &d.queues[i]
-		for j := range queue.Contenders {
-			if c := &queue.Contenders[j]; c.Session() != 0 && !c.asks && !yield(suspect{c, queue}) {
-				return
-			}
-		}
-	}
-}
-
 // mayWatch reports a contender that has a watch if it is waiting.
 func (c *Contender) mayWatch() bool {
 	return len(c.ahead) > 0 && (!c.Holder || c.Doubt.hangsOnWatch() || c.mayAwaitLaterWriter())
@@ -165,38 +154,34 @@ func (c *Contender) mayAwaitLaterWriter() bool {
 	return c.Form == Form{Kazoo, Read} && c.SurelyHolds() && len(c.ahead) > 0
 }
 
-func (d *examination) firstLook(ctx context.Context) {
-	contenders := slices.Collect(d.contenders)
-	if len(contenders) == 0 {
-		return
-	}
-	clients, partial := d.servers.Clients(ctx)
-	d.firstClients = clients
-	var waiters []suspect
-	for _, c := range contenders {
-		client, connected := clients[c.Session()]
-		switch {
-		case connected:
-			c.Client, c.Connected = client.Address, Yes
-		case partial == nil:
+// suspectAll starts from the worst: that no session is connected, and that no waiter has its watch.
+func (d *examination) suspectAll() {
+	for i := range d.queues {
+		queue := &d.queues[i]
+		for j := range queue.Contenders {
+			c := suspect{&queue.Contenders[j], queue}
+			if c.Session() == 0 || c.asks {
+				continue
+			}
 			d.unconnected = append(d.unconnected, c)
-		default:
-			d.clientsErr = partial
-		}
-		if c.mayWatch() {
-			waiters = append(waiters, c)
-		} else if c.SurelyHolds() {
-			c.Abandoned = No
+			if c.mayWatch() {
+				d.unwatched = append(d.unwatched, c)
+			} else if c.SurelyHolds() {
+				c.Abandoned = No
+			}
 		}
 	}
-	d.unwatched = d.withoutWatch(ctx, waiters, clients)
 }
 
-func (d *examination) lookAgain(ctx context.Context) {
+// look keeps only the suspects whose connection or watch the servers are known to lack.
+func (d *examination) look(ctx context.Context) {
 	if len(d.unconnected)+len(d.unwatched) == 0 {
 		return
 	}
 	clients, partial := d.servers.Clients(ctx)
+	if d.firstClients == nil {
+		d.firstClients = clients
+	}
 	d.unconnected = slices.DeleteFunc(d.unconnected, func(c suspect) bool {
 		client, connected := clients[c.Session()]
 		if connected {

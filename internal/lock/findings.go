@@ -132,9 +132,9 @@ func (g *waitGraph) deadlockFindings() []Finding {
 func (g *waitGraph) chainFindings() []Finding {
 	var findings []Finding
 	for _, chain := range g.chains {
-		root := chain.waits[0].holder
+		root := chain[0].holder
 		message := fmt.Sprintf("%s holds %s and is the root of a chain: %s for it, through %s.",
-			root.FullLabel(), root.queue.Path, output.Count(len(chain.waits), "session waits", "sessions wait"), FirstFew(locksOf(chain.waits)))
+			root.FullLabel(), root.queue.Path, output.Count(len(chain), "session waits", "sessions wait"), FirstFew(locksOf(chain)))
 		findings = append(findings, newFinding(ChainRoot, root, message, "session", output.Hex(root.Session()).String()))
 	}
 	return findings

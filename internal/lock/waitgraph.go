@@ -1,7 +1,9 @@
 package lock
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"math/big"
 	"math/bits"
 	"slices"
@@ -10,54 +12,54 @@ import (
 	"zksh/internal/zpath"
 )
 
-// waitGraph says which session waits for which. Sessions are numbered from 0.
+// waitGraph says which session waits for which.
 type waitGraph struct {
-	numbers  map[int64]int
-	sessions []sessionWaits
-	queues   []Queue
-	// cycles and chains are what it has found. In a cycle, the holder of each wait is the waiter of the next.
+	queues  []Queue
+	waits   []*wait
+	parties map[int64]*party
+	// In a cycle, the holder of each wait is the waiter of the next.
 	cycles [][]*wait
-	chains []chain
+	// A chain leads to a session that waits for nothing. It has one wait for each session behind that one, nearest first.
+	chains [][]*wait
 }
 
-type sessionWaits struct {
+// party is a session in the graph.
+type party struct {
+	number int
 	// own are the waits of the session, and others the waits for it.
 	own, others []*wait
-	// behind has a bit for each session that waits for this one, also through others. It is nil if none does.
-	behind *big.Int
+	// behind has the bit of each party that waits for this one, also through others.
+	behind  big.Int
+	inChain bool
+	// reachedBy is the wait by which explore has come here. It is nil between two calls.
+	reachedBy *wait
 }
 
-// wait is one session that cannot go on before another lets go.
+// wait is a contender that cannot go on before another lets go.
 type wait struct {
 	waiter, holder suspect
-	from, to       int
-	// alike are the further contenders of the same two sessions, as pairs of a waiter and a holder.
-	alike [][2]suspect
-	// cycle leads from this wait back to it, or is nil.
-	cycle []*wait
+	from, to       *party
+	// deadlock holds the locks of a cycle that leads from this wait back to it, if there is one.
+	deadlock []string
 }
-
-// chain is the waits that lead to a session which waits for nothing, nearest first, one for each waiting session.
-type chain struct{ waits []*wait }
 
 // newWaitGraph leaves out the nodes that are gone.
 func newWaitGraph(queues []Queue, gone map[string]bool) *waitGraph {
-	g := &waitGraph{numbers: map[int64]int{}, queues: queues}
-	waits := map[[2]int]*wait{}
+	g := &waitGraph{queues: queues, parties: map[int64]*party{}}
 	for i := range queues {
 		holders, waiters := blockingRoles(&queues[i], gone)
 		for _, waiter := range waiters {
 			for _, holder := range holders {
 				// A session behind itself is usually two threads.
 				if waiter.Session() != holder.Session() && waiter.Recipe.family() == holder.Recipe.family() {
-					g.add(waits, waiter, holder)
+					g.add(waiter, holder)
 				}
 			}
 		}
 	}
-	reachedBy := make([]*wait, len(g.sessions))
-	for number := range g.sessions {
-		g.explore(number, reachedBy)
+	byNumber := func(a, b *party) int { return cmp.Compare(a.number, b.number) }
+	for _, start := range slices.SortedFunc(maps.Values(g.parties), byNumber) {
+		g.explore(start)
 	}
 	return g
 }
@@ -84,78 +86,75 @@ func blockingRoles(q *Queue, gone map[string]bool) (holders, waiters []suspect) 
 	return slices.DeleteFunc(holders, unusable), slices.DeleteFunc(waiters, unusable)
 }
 
-func (g *waitGraph) number(session int64) int {
-	number, known := g.numbers[session]
-	if !known {
-		number = len(g.sessions)
-		g.numbers[session] = number
-		g.sessions = append(g.sessions, sessionWaits{})
+func (g *waitGraph) party(session int64) *party {
+	if g.parties[session] == nil {
+		g.parties[session] = &party{number: len(g.parties)}
 	}
-	return number
+	return g.parties[session]
 }
 
-func (g *waitGraph) add(waits map[[2]int]*wait, waiter, holder suspect) {
-	from, to := g.number(waiter.Session()), g.number(holder.Session())
-	if known := waits[[2]int{from, to}]; known != nil {
-		known.alike = append(known.alike, [2]suspect{waiter, holder})
-		return
-	}
-	w := &wait{waiter: waiter, holder: holder, from: from, to: to}
-	waits[[2]int{from, to}] = w
-	g.sessions[from].own = append(g.sessions[from].own, w)
-	g.sessions[to].others = append(g.sessions[to].others, w)
+func (g *waitGraph) add(waiter, holder suspect) {
+	w := &wait{waiter: waiter, holder: holder, from: g.party(waiter.Session()), to: g.party(holder.Session())}
+	g.waits = append(g.waits, w)
+	w.from.own = append(w.from.own, w)
+	w.to.others = append(w.to.others, w)
 }
 
 // explore finds the sessions behind one, breadth first, and with them its cycles or its chain.
-// reachedBy is room for the wait by which each was reached. It is empty before and after.
-func (g *waitGraph) explore(start int, reachedBy []*wait) {
-	session := &g.sessions[start]
+func (g *waitGraph) explore(start *party) {
 	var reached []*wait
 	reach := func(waits []*wait) {
 		for _, w := range waits {
-			if w.from != start && reachedBy[w.from] == nil {
-				reachedBy[w.from] = w
+			if w.from != start && w.from.reachedBy == nil {
+				w.from.reachedBy = w
 				reached = append(reached, w)
 			}
 		}
 	}
-	reach(session.others)
+	reach(start.others)
+	direct := len(reached)
 	for i := 0; i < len(reached); i++ {
-		reach(g.sessions[reached[i].from].others)
+		reach(reached[i].from.others)
 	}
 
-	for _, w := range session.own {
-		if w.cycle == nil && reachedBy[w.to] != nil {
-			g.addCycle(w, reachedBy)
+	for _, w := range start.own {
+		if w.deadlock == nil && w.to.reachedBy != nil {
+			g.addCycle(w)
 		}
 	}
-	if len(session.own) == 0 && len(reached) > len(session.others) {
-		g.chains = append(g.chains, chain{reached})
+	isRoot := len(start.own) == 0 && len(reached) > direct
+	if isRoot {
+		g.chains = append(g.chains, reached)
+		start.inChain = true
 	}
-	if len(session.own) > 0 && len(reached) > 0 {
-		session.behind = g.setOf(reached)
+	if len(start.own) > 0 && len(reached) > 0 {
+		start.behind.SetBits(g.bitsOf(reached))
 	}
 	for _, w := range reached {
-		reachedBy[w.from] = nil
+		w.from.inChain = w.from.inChain || isRoot
+		w.from.reachedBy = nil
 	}
 }
 
-func (g *waitGraph) setOf(waits []*wait) *big.Int {
-	words := make([]big.Word, len(g.sessions)/bits.UintSize+1)
+// bitsOf sets the waiters' bits itself, since each call of SetBit copies the whole number.
+func (g *waitGraph) bitsOf(waits []*wait) []big.Word {
+	words := make([]big.Word, len(g.parties)/bits.UintSize+1)
 	for _, w := range waits {
-		words[w.from/bits.UintSize] |= 1 << (w.from % bits.UintSize)
+		words[w.from.number/bits.UintSize] |= 1 << (w.from.number % bits.UintSize)
 	}
-	return new(big.Int).SetBits(words)
+	return words
 }
 
-func (g *waitGraph) addCycle(first *wait, reachedBy []*wait) {
+func (g *waitGraph) addCycle(first *wait) {
 	cycle := []*wait{first}
-	for next := first.to; next != first.from; next = reachedBy[next].to {
-		cycle = append(cycle, reachedBy[next])
+	for next := first.to; next != first.from; next = next.reachedBy.to {
+		cycle = append(cycle, next.reachedBy)
 	}
+	locks := locksOf(cycle)
+	slices.SortFunc(locks, zpath.Compare)
 	for _, w := range cycle {
-		if w.cycle == nil {
-			w.cycle = cycle
+		if w.deadlock == nil {
+			w.deadlock = locks
 		}
 	}
 	g.cycles = append(g.cycles, cycle)
@@ -164,24 +163,10 @@ func (g *waitGraph) addCycle(first *wait, reachedBy []*wait) {
 // stuckWaiters returns the waiters that a cycle or a chain would rest on.
 func (g *waitGraph) stuckWaiters() []suspect {
 	var waiters []suspect
-	seen := map[*wait]bool{}
-	add := func(waits []*wait) {
-		for _, w := range waits {
-			if seen[w] {
-				continue
-			}
-			seen[w] = true
+	for _, w := range g.waits {
+		if w.deadlock != nil || w.to.inChain {
 			waiters = append(waiters, w.waiter)
-			for _, pair := range w.alike {
-				waiters = append(waiters, pair[0])
-			}
 		}
-	}
-	for _, cycle := range g.cycles {
-		add(cycle)
-	}
-	for _, chain := range g.chains {
-		add(chain.waits)
 	}
 	return waiters
 }
@@ -201,28 +186,13 @@ func locksOf(waits []*wait) []string {
 
 // fillVerdicts gives the contenders their Deadlock and Blocks.
 func (g *waitGraph) fillVerdicts() {
-	for _, cycle := range g.cycles {
-		locks := slices.SortedFunc(slices.Values(locksOf(cycle)), zpath.Compare)
-		for _, w := range cycle {
-			if &w.cycle[0] == &cycle[0] {
-				w.markDeadlock(locks)
-			}
+	for _, w := range g.waits {
+		if w.deadlock != nil {
+			w.waiter.Deadlock, w.holder.Deadlock = w.deadlock, w.deadlock
 		}
 	}
 	for i := range g.queues {
 		g.countBlocked(&g.queues[i])
-	}
-}
-
-func (w *wait) markDeadlock(locks []string) {
-	w.waiter.Deadlock, w.holder.Deadlock = locks, locks
-	for _, pair := range w.alike {
-		// The same cycle leads through this pair's lock in the place of the first one's.
-		others := slices.DeleteFunc(slices.Clone(locks), func(path string) bool { return path == w.waiter.queue.Path })
-		own := append(others, pair[0].queue.Path)
-		slices.SortFunc(own, zpath.Compare)
-		own = slices.Compact(own)
-		pair[0].Deadlock, pair[1].Deadlock = own, own
 	}
 }
 
@@ -233,24 +203,20 @@ func (g *waitGraph) countBlocked(q *Queue) {
 		if c.Holder || behindItself || c.Session() == 0 || c.Abandoned == Yes {
 			continue
 		}
-		number := g.number(c.Session())
-		blocked.SetBit(blocked, number, 1)
-		if behind := g.sessions[number].behind; behind != nil && c.Kind != Leader {
-			blocked.Or(blocked, behind)
+		waiter := g.party(c.Session())
+		blocked.SetBit(blocked, waiter.number, 1)
+		if c.Kind != Leader {
+			blocked.Or(blocked, &waiter.behind)
 		}
 	}
 	count := 0
 	for _, word := range blocked.Bits() {
 		count += bits.OnesCount(uint(word))
 	}
-	for i := range q.Contenders {
-		c := &q.Contenders[i]
-		if !c.Holder {
-			continue
-		}
-		c.Blocks = count
-		if own, known := g.numbers[c.Session()]; known && blocked.Bit(own) == 1 {
-			c.Blocks--
+	for i, c := range q.Contenders {
+		if c.Holder {
+			itself := blocked.Bit(g.party(c.Session()).number)
+			q.Contenders[i].Blocks = count - int(itself)
 		}
 	}
 }
