@@ -62,13 +62,8 @@ func (f *Finder) Result(ctx context.Context, r znode.Reader) (Found, error) {
 		return Found{}, err
 	}
 	for _, queue := range queues {
-		delete(f.ephemerals, queue.Path)
-		switch queue.Semaphore {
-		case CuratorSemaphore:
-			delete(f.ephemerals, zpath.Child(queue.Path, leasesFolder))
-			delete(f.ephemerals, zpath.Child(queue.Path, mutexFolder))
-		case KazooSemaphore:
-			delete(f.ephemerals, queue.Path+kazooMutexSuffix)
+		for _, folder := range queue.folders {
+			delete(f.ephemerals, folder)
 		}
 	}
 	found := Found{Queues: queues, OtherParents: slices.Sorted(maps.Keys(f.ephemerals))}

@@ -88,7 +88,7 @@ func readQueues(ctx context.Context, r znode.Reader, listings []listing) ([]Queu
 		}
 		for _, f := range l.folders() {
 			for _, name := range f.names {
-				path := nodePath(l.path, f.prefix+name)
+				path := zpath.Child(f.path, name)
 				if IsContender(name) {
 					contenders = append(contenders, path)
 				} else {

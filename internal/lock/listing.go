@@ -18,52 +18,35 @@ const (
 	kazooMutexSuffix = "-__lock__"
 )
 
-// listing is the names that make up one lock.
-type listing struct {
-	path     string
-	stat     znode.Stat
-	children []string
-	// semaphore is the recipe of a semaphore, or "". leases and mutexes are the children of its other folders.
-	semaphore       Recipe
-	leases, mutexes []string
-	// err is why path could not be listed.
-	err error
-}
-
 // folder is one list of a lock's nodes.
 type folder struct {
-	// prefix stands before each name in a Contender's Name.
-	prefix                    string
-	names                     []string
+	path  string
+	names []string
+	// err is why it could not be listed.
+	err                       error
 	holdsLeases, holdsMutexes bool
 }
 
-func (l listing) folders() []folder {
-	switch l.semaphore {
-	case CuratorSemaphore:
-		return []folder{
-			{names: l.children},
-			{prefix: leasesFolder + "/", names: l.leases, holdsLeases: true},
-			{prefix: mutexFolder + "/", names: l.mutexes, holdsMutexes: true},
-		}
-	case KazooSemaphore:
-		return []folder{
-			{names: l.children, holdsLeases: true},
-			{prefix: "../" + zpath.Base(l.path) + kazooMutexSuffix + "/", names: l.mutexes, holdsMutexes: true},
-		}
-	}
-	return []folder{{names: l.children}}
+// listing is the names that make up one lock: its own children, and those in the further folders of a semaphore.
+type listing struct {
+	folder
+	stat znode.Stat
+	// semaphore is the recipe of a semaphore, or "".
+	semaphore Recipe
+	further   []folder
 }
 
-// nodePath returns the whole path of a contender's Name.
-func nodePath(lock, name string) string {
-	if name == Self {
-		return lock
+func (l listing) folders() []folder { return append([]folder{l.folder}, l.further...) }
+
+// nameIn returns the Name of a contender, which is its node's path from the lock's.
+func nameIn(lock, node string) string {
+	switch {
+	case node == lock:
+		return Self
+	case zpath.Within(node, lock):
+		return strings.TrimPrefix(node, zpath.Child(lock, ""))
 	}
-	if beside, found := strings.CutPrefix(name, "../"); found {
-		return zpath.Child(zpath.Parent(lock), beside)
-	}
-	return zpath.Child(lock, name)
+	return "../" + nameIn(zpath.Parent(lock), node)
 }
 
 func isCuratorSemaphore(children, leases []string) bool {
@@ -100,20 +83,25 @@ func list(ctx context.Context, r znode.Reader, paths []string) ([]listing, error
 	listings := make([]listing, len(paths))
 	var further []string
 	err := r.ReadEach(ctx, znode.ReadsOf(znode.ReadChildren, paths), func(i int, found znode.Node, err error) error {
-		listings[i] = listing{path: paths[i], stat: found.Stat, children: found.Children, err: err}
+		listings[i] = listing{folder: folder{path: paths[i], names: found.Children, err: err}, stat: found.Stat}
 		further = append(further, listings[i].furtherFolders()...)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	folders := make(map[string]listing, len(further))
+	folders := make(map[string]folder, len(further))
 	err = r.ReadEach(ctx, znode.ReadsOf(znode.ReadNames, further), func(i int, found znode.Node, err error) error {
-		folders[further[i]] = listing{path: further[i], children: found.Children, err: err}
+		folders[further[i]] = folder{path: further[i], names: found.Children, err: err}
 		return nil
 	})
-	for i := range listings {
-		listings[i].addFolders(folders)
+	for i, l := range listings {
+		switch further := l.furtherFolders(); len(further) {
+		case 1:
+			listings[i].addKazooFolder(folders[further[0]])
+		case 2:
+			listings[i].addCuratorFolders(folders[further[0]], folders[further[1]])
+		}
 	}
 	return listings, err
 }
@@ -124,42 +112,39 @@ func (l *listing) furtherFolders() []string {
 	switch {
 	case l.err != nil || l.stat.EphemeralOwner != 0:
 		return nil
-	case slices.Contains(l.children, leasesFolder):
+	case slices.Contains(l.names, leasesFolder):
 		return []string{zpath.Child(l.path, leasesFolder), zpath.Child(l.path, mutexFolder)}
 	case isMutex:
 		return []string{pool}
-	case l.path != zpath.Root && (len(l.children) == 0 || slices.ContainsFunc(l.children, isKazooLease)):
+	case l.path != zpath.Root && (len(l.names) == 0 || slices.ContainsFunc(l.names, isKazooLease)):
 		return []string{l.path + kazooMutexSuffix}
 	}
 	return nil
 }
 
-func (l *listing) addFolders(folders map[string]listing) {
-	further := l.furtherFolders()
-	if len(further) == 0 {
+// addKazooFolder takes the mutex beside a pool of leases, or the pool beside a mutex.
+func (l *listing) addKazooFolder(other folder) {
+	if other.err != nil {
 		return
 	}
-	first := folders[further[0]]
-	switch {
-	case len(further) == 2:
-		l.addCuratorFolders(first, folders[further[1]])
-	case first.err != nil:
-	case first.path == l.path+kazooMutexSuffix:
-		l.semaphore = KazooSemaphore
-		l.mutexes = first.children
-	default:
-		*l = listing{path: first.path, children: first.children, semaphore: KazooSemaphore, mutexes: l.children}
+	leases, mutexes := l.folder, other
+	if mutexes.path != leases.path+kazooMutexSuffix {
+		leases, mutexes = mutexes, leases
+		l.stat = znode.Stat{}
 	}
+	leases.holdsLeases, mutexes.holdsMutexes = true, true
+	l.semaphore = KazooSemaphore
+	l.folder, l.further = leases, []folder{mutexes}
 }
 
-func (l *listing) addCuratorFolders(leases, mutexes listing) {
+func (l *listing) addCuratorFolders(leases, mutexes folder) {
 	for _, err := range []error{leases.err, mutexes.err} {
 		if err != nil && !errors.Is(err, znode.NoNode) {
 			l.err = err
 		}
 	}
-	if isCuratorSemaphore(l.children, leases.children) {
-		l.semaphore = CuratorSemaphore
-		l.leases, l.mutexes = leases.children, mutexes.children
+	if isCuratorSemaphore(l.names, leases.names) {
+		leases.holdsLeases, mutexes.holdsMutexes = true, true
+		l.semaphore, l.further = CuratorSemaphore, []folder{leases, mutexes}
 	}
 }

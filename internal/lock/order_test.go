@@ -81,16 +81,16 @@ func TestEveryEphemeralChildIsAContender(t *testing.T) {
 	stems := []string{uuid + "lock-", uuid + writeMarker, uuid + latchMarker, "_c_" + hex + "-lock-", hex + "__lock__", hex + "__rlock__",
 		"x-1-", "LOCK-SHARED-", "LOCK-EXCLUSIVE-", hiveSemiShared, "n_", "", "host,16020,170"}
 	rapid.Check(t, func(t *rapid.T) {
-		l, nodes := listing{path: "/l"}, nodeSet{}
-		l.children = rapid.SliceOfDistinct(rapid.SampledFrom([]string{"0", "leader", hadoopLockName}), rapid.ID).Draw(t, "names")
+		l, nodes := listing{folder: folder{path: "/l"}}, nodeSet{}
+		l.names = rapid.SliceOfDistinct(rapid.SampledFrom([]string{"0", "leader", hadoopLockName}), rapid.ID).Draw(t, "names")
 		for _, number := range rapid.SliceOfNDistinct(rapid.IntRange(0, 12), 1, 6, rapid.ID).Draw(t, "numbers") {
-			l.children = append(l.children, fmt.Sprintf("%s%010d", rapid.SampledFrom(stems).Draw(t, "stem"), number))
+			l.names = append(l.names, fmt.Sprintf("%s%010d", rapid.SampledFrom(stems).Draw(t, "stem"), number))
 		}
-		for _, name := range l.children {
+		for _, name := range l.names {
 			nodes["/l/"+name] = node{Stat: znode.Stat{EphemeralOwner: 1}}
 		}
-		if q := newQueue(l, nodes, time.Time{}); len(q.Contenders) != len(l.children) || len(q.Holders()) == 0 {
-			t.Fatalf("%q gives %+v", l.children, q)
+		if q := newQueue(l, nodes, time.Time{}); len(q.Contenders) != len(l.names) || len(q.Holders()) == 0 {
+			t.Fatalf("%q gives %+v", l.names, q)
 		}
 	})
 }

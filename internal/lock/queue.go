@@ -79,6 +79,9 @@ type Queue struct {
 	Semaphore Recipe
 	// Nested means that a child has children, so there may be locks further down.
 	Nested bool
+
+	// folders are the paths of the parents of its nodes.
+	folders []string
 }
 
 // Holders returns the contenders that hold the lock, or may.
@@ -137,6 +140,7 @@ func newQueue(l listing, nodes nodeSet, now time.Time) Queue {
 	}
 	unchanged := true
 	for _, f := range l.folders() {
+		q.folders = append(q.folders, f.path)
 		children := q.readEntries(f, nodes)
 		unchanged = unchanged && len(children) == len(f.names)
 		families := familiesOf(children)
@@ -151,7 +155,8 @@ func newQueue(l listing, nodes nodeSet, now time.Time) Queue {
 	q.BlockingStrays = slices.Compact(q.BlockingStrays)
 	q.relateFamilies()
 	for i := range q.Contenders {
-		if c := &q.Contenders[i]; unchanged && c.grantedOnArrival(l) {
+		c := &q.Contenders[i]
+		if unchanged && c.grantedOnArrival(l) {
 			c.Granted = c.Queued()
 		}
 	}
@@ -161,7 +166,7 @@ func newQueue(l listing, nodes nodeSet, now time.Time) Queue {
 func (q *Queue) readEntries(f folder, nodes nodeSet) []entry {
 	var children []entry
 	for _, name := range f.names {
-		path := nodePath(q.Path, f.prefix+name)
+		path := zpath.Child(f.path, name)
 		n, found := nodes[path]
 		if !found {
 			continue
@@ -195,12 +200,13 @@ func (c Contender) grantedOnArrival(l listing) bool {
 func (q *Queue) add(f folder, sorted sortedEntries, nodes nodeSet) {
 	paths := make([]string, len(sorted))
 	for i, e := range sorted {
-		paths[i] = nodePath(q.Path, f.prefix+e.name)
+		paths[i] = zpath.Child(f.path, e.name)
 	}
 	var strays []node
 	for _, name := range sorted.blockingStrays() {
-		q.BlockingStrays = append(q.BlockingStrays, f.prefix+name)
-		strays = append(strays, nodes[nodePath(q.Path, f.prefix+name)])
+		path := zpath.Child(f.path, name)
+		q.BlockingStrays = append(q.BlockingStrays, nameIn(q.Path, path))
+		strays = append(strays, nodes[path])
 	}
 	holds := sorted.holders()
 	holdsButForStrays := slices.DeleteFunc(slices.Clone(sorted), entry.stray).holders()
@@ -213,7 +219,7 @@ func (q *Queue) add(f folder, sorted sortedEntries, nodes nodeSet) {
 		atFront := holdsButForStrays[0]
 		holdsButForStrays = holdsButForStrays[1:]
 		q.Overflowed = q.Overflowed || e.overflowed()
-		c := Contender{entry: e, node: nodes[paths[i]], Name: f.prefix + e.name, Node: paths[i], ahead: watched[i]}
+		c := Contender{entry: e, node: nodes[paths[i]], Name: nameIn(q.Path, paths[i]), Node: paths[i], ahead: watched[i]}
 		c.aheadFromStart = i > 0 && sorted[i-1].sequence == e.sequence-1 && e.Kind != Read
 		switch {
 		case e.Recipe == Unknown:

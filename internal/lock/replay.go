@@ -3,7 +3,6 @@ package lock
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"time"
 
 	"zksh/internal/datadir"
@@ -94,29 +93,30 @@ func (r *replay) create(change *datadir.Change) *openTurn {
 	}
 	e := loggedEntry(name, change.Ephemeral)
 	if change.Ephemeral && r.scope.names(change.Path) {
-		return r.arrive(change, change.Path, Self, entry{Form: Form{Ephemeral, Mutex}})
+		return r.arrive(change, change.Path, entry{Form: Form{Ephemeral, Mutex}})
 	}
 	if e.stray() {
 		return nil
 	}
 	above := zpath.Parent(parent)
 	folder := zpath.Base(parent)
+	pool, inKazooMutex := kazooPool(parent)
 	switch {
 	case e.Recipe == CuratorSemaphore && folder == leasesFolder:
 		r.becomeSemaphore(above)
-		return r.makeLease(change, above, leasesFolder+"/"+name, CuratorSemaphore)
+		return r.makeLease(change, above, CuratorSemaphore)
 	case e.Recipe == CuratorMutex && folder == mutexFolder && r.lines[lineKey{above, CuratorSemaphore}] != nil:
 		e.Form = Form{CuratorSemaphore, Lease}
-		return r.arrive(change, above, mutexFolder+"/"+name, e)
-	case e.Recipe == Kazoo && strings.HasSuffix(folder, kazooMutexSuffix):
+		return r.arrive(change, above, e)
+	case e.Recipe == Kazoo && inKazooMutex:
 		e.Form = Form{KazooSemaphore, Lease}
-		return r.arrive(change, strings.TrimSuffix(parent, kazooMutexSuffix), "../"+folder+"/"+name, e)
+		return r.arrive(change, pool, e)
 	case isKazooLease(name) && r.lines[lineKey{parent, KazooSemaphore}] != nil:
-		return r.makeLease(change, parent, name, KazooSemaphore)
+		return r.makeLease(change, parent, KazooSemaphore)
 	case e.Recipe == Unknown && !r.scope.names(parent):
 		return nil
 	}
-	return r.arrive(change, parent, name, e)
+	return r.arrive(change, parent, e)
 }
 
 func (r *replay) line(key lineKey) *line {
@@ -145,10 +145,10 @@ func (r *replay) touch(l *line) {
 	}
 }
 
-func (r *replay) arrive(change *datadir.Change, lock, name string, e entry) *openTurn {
+func (r *replay) arrive(change *datadir.Change, lock string, e entry) *openTurn {
 	l := r.line(lineKey{lock, e.Recipe.family()})
 	t := &openTurn{entry: e, line: l, arrival: r.arrivals, Turn: Turn{
-		Form: e.Form, Path: lock, Name: name, Session: change.Session, Client: change.Client,
+		Form: e.Form, Path: lock, Name: nameIn(lock, change.Path), Session: change.Session, Client: change.Client,
 		Data: bytes.Clone(change.Data), Queued: change.Time,
 		Unsure: e.Recipe == Unknown || e.overflowed() || r.families[lock] > 1,
 	}}
@@ -189,15 +189,15 @@ func (r *replay) becomeSemaphore(path string) {
 }
 
 // makeLease gives a lease to the waiter that has the semaphore's mutex. It is granted when it lets go of that.
-func (r *replay) makeLease(change *datadir.Change, lock, name string, recipe Recipe) *openTurn {
+func (r *replay) makeLease(change *datadir.Change, lock string, recipe Recipe) *openTurn {
 	l := r.line(lineKey{lock, recipe})
 	if len(l.waiters) > 0 && l.waiters[0].Session == change.Session && l.waiters[0].lease == "" {
 		t := l.waiters[0]
-		t.lease, t.Name = change.Path, name
+		t.lease, t.Name = change.Path, nameIn(lock, change.Path)
 		r.turns[change.Path] = t
 		return t
 	}
-	t := r.arrive(change, lock, name, entry{Form: Form{recipe, Lease}})
+	t := r.arrive(change, lock, entry{Form: Form{recipe, Lease}})
 	t.lease = change.Path
 	r.grant(t)
 	return t

@@ -270,7 +270,7 @@ func readNeighbours(ctx context.Context, r znode.Reader, path string) ([]Queue, 
 		return nil, err
 	}
 	var siblings []string
-	for _, name := range listings[0].children {
+	for _, name := range listings[0].names {
 		siblings = append(siblings, zpath.Child(parent, name))
 	}
 	if err := nodes.read(ctx, r, znode.ReadStat, siblings); err != nil {
@@ -285,7 +285,7 @@ func readNeighbours(ctx context.Context, r znode.Reader, path string) ([]Queue, 
 		return nil, err
 	}
 	listings = slices.DeleteFunc(listings, func(l listing) bool {
-		return l.err != nil || l.semaphore == "" && !slices.ContainsFunc(l.children, IsContender)
+		return l.err != nil || l.semaphore == "" && !slices.ContainsFunc(l.names, IsContender)
 	})
 	return readQueues(ctx, r, listings)
 }
