@@ -9,7 +9,7 @@ import (
 
 // Program is a command and what steers it while it runs.
 type Program struct {
-	// Command has files, not other readers or writers, for its streams.
+	// Command has a file for its stdin. Run waits for output to other writers as exec.Cmd.Wait does.
 	Command *exec.Cmd
 	// Interactive gives it the terminal from the start. Otherwise it gets it once it needs it.
 	Interactive bool

@@ -51,6 +51,8 @@ func (p Program) Run() (outcome Outcome, err error) {
 	}
 	p.Command.SysProcAttr = attributes
 
+	// By then the process is reaped and released, so this only finishes copying its output.
+	defer p.Command.Wait()
 	watchdog := startWatchdog()
 	defer watchdog.stop()
 	if err := p.Command.Start(); err != nil {

@@ -8,11 +8,9 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"zksh/internal/child"
-	"zksh/internal/crash"
 )
 
 const (
@@ -40,24 +38,14 @@ func (r *Runner) run(path string, c change) error {
 		return err
 	}
 
-	var pipes outputPipes
-	defer pipes.close()
-	stdout, err := pipes.fileFor(r.program.Stdout)
-	stderr := stdout
-	if err == nil && r.program.Stderr != r.program.Stdout {
-		stderr, err = pipes.fileFor(r.program.Stderr)
-	}
-	if err != nil {
-		return err
-	}
-
 	cmd := exec.Command(r.program.Args[0], r.program.Args[1:]...)
 	cmd.Env = slices.Concat(os.Environ(), r.program.Env, []string{
 		"ZKSH_EVENT=" + c.name(), "ZKSH_PATH=" + path, "ZKSH_VERSION=" + strconv.Itoa(int(c.version)),
 	})
 	cmd.Stdin = input
-	cmd.Stdout = stdout
-	cmd.Stderr = stderr
+	cmd.Stdout = r.program.Stdout
+	cmd.Stderr = r.program.Stderr
+	cmd.WaitDelay = outputTimeout
 	outcome, err := child.Program{
 		Command: cmd, Background: true, Stop: r.alive.Done(),
 		KillAt: func() time.Time { return time.Now().Add(killDelay) },
@@ -69,41 +57,4 @@ func (r *Runner) run(path string, c change) error {
 		return fmt.Errorf("exit status %d", outcome.Status)
 	}
 	return err
-}
-
-// outputPipes copy a program's output to writers that are not files.
-type outputPipes struct {
-	readEnds, writeEnds []*os.File
-	copying             sync.WaitGroup
-}
-
-func (p *outputPipes) fileFor(writer io.Writer) (*os.File, error) {
-	if file, ok := writer.(*os.File); ok {
-		return file, nil
-	}
-	readEnd, writeEnd, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	p.readEnds = append(p.readEnds, readEnd)
-	p.writeEnds = append(p.writeEnds, writeEnd)
-	p.copying.Go(func() {
-		defer crash.Guard()
-		defer readEnd.Close()
-		_, _ = io.Copy(writer, readEnd) // a terminal that has gone ends the shell
-	})
-	return writeEnd, nil
-}
-
-// close waits for the rest of the output.
-func (p *outputPipes) close() {
-	closeAll(p.writeEnds)
-	defer time.AfterFunc(outputTimeout, func() { closeAll(p.readEnds) }).Stop()
-	p.copying.Wait()
-}
-
-func closeAll(files []*os.File) {
-	for _, file := range files {
-		file.Close()
-	}
 }
