@@ -3,8 +3,7 @@ package commands
 import (
 	"context"
 	"errors"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"zksh/internal/command"
 	"zksh/internal/crash"
@@ -80,16 +79,15 @@ func runUnlock(_ context.Context, call *command.Call) error {
 func unlockAll(call *command.Call) error {
 	claims := call.Locks().Claims()
 	before, outcomes := make([]lock.Status, len(claims)), make([]error, len(claims))
-	var releases errgroup.Group
+	var releases sync.WaitGroup
 	for i, claim := range claims {
 		before[i] = claim.Status()
-		releases.Go(func() error {
+		releases.Go(func() {
 			defer crash.Guard()
 			outcomes[i] = claim.ReleaseAll()
-			return nil
 		})
 	}
-	_ = releases.Wait() // outcomes has the errors
+	releases.Wait()
 	var last error
 	for i := range claims {
 		if err := reportRelease(call, before[i], 0, outcomes[i]); err != nil {

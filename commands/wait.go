@@ -37,11 +37,10 @@ func init() {
 
 // condition is what wait waits for.
 type condition struct {
+	// With the kind Exists, holds can also judge a node that we may not read.
 	kind    watch.Kind
 	wording string
-	// reads means that the node must be readable for holds to judge it.
-	reads bool
-	holds func(watch.State) bool
+	holds   func(watch.State) bool
 	// key is nil unless the condition is about one.
 	key *value.Key
 }
@@ -51,29 +50,35 @@ func conditionOf(call *command.Call) (condition, error) {
 	if err != nil {
 		return condition{}, err
 	}
-	wanted := call.Number("children", 0)
-	switch {
-	case key != nil:
+	if key != nil {
 		return keyCondition(call, key)
-	case call.Has("exists"):
-		return condition{kind: watch.Exists, wording: "to exist", holds: func(s watch.State) bool { return s.Exists }}, nil
-	case call.Has("gone"):
-		return condition{kind: watch.Exists, wording: "to go", holds: func(s watch.State) bool { return !s.Exists }}, nil
-	case call.Has("value"):
-		data := call.Text("value")
-		return condition{kind: watch.Data, wording: "to have that value", reads: true, holds: func(s watch.State) bool { return s.Exists && string(s.Data) == data }}, nil
-	case !call.Has("children"):
-		return condition{}, call.Usagef("give one of --exists, --gone, --value V and --children N")
-	case wanted == 0:
-		return condition{kind: watch.Children, wording: "to have no children", reads: true, holds: func(s watch.State) bool { return len(s.Children) == 0 }}, nil
-	default:
-		wording := "to have " + output.Count(wanted, "child", "children")
-		return condition{kind: watch.Children, wording: wording, reads: true, holds: func(s watch.State) bool { return len(s.Children) >= wanted }}, nil
 	}
+	data, children := call.Text("value"), call.Number("children", 0)
+	var c condition
+	switch {
+	case call.Has("exists"):
+		c.kind, c.wording = watch.Exists, "to exist"
+		c.holds = func(s watch.State) bool { return s.Exists }
+	case call.Has("gone"):
+		c.kind, c.wording = watch.Exists, "to go"
+		c.holds = func(s watch.State) bool { return !s.Exists }
+	case call.Has("value"):
+		c.kind, c.wording = watch.Data, "to have that value"
+		c.holds = func(s watch.State) bool { return s.Exists && string(s.Data) == data }
+	case !call.Has("children"):
+		return c, call.Usagef("give one of --exists, --gone, --value V and --children N")
+	case children == 0:
+		c.kind, c.wording = watch.Children, "to have no children"
+		c.holds = func(s watch.State) bool { return len(s.Children) == 0 }
+	default:
+		c.kind, c.wording = watch.Children, "to have "+output.Count(children, "child", "children")
+		c.holds = func(s watch.State) bool { return len(s.Children) >= children }
+	}
+	return c, nil
 }
 
 func keyCondition(call *command.Call, key *value.Key) (condition, error) {
-	c := condition{kind: watch.Data, reads: true, key: key}
+	c := condition{kind: watch.Data, key: key}
 	switch {
 	case call.Has("exists"):
 		c.wording = "to have the key " + key.String()
@@ -122,8 +127,8 @@ func (c condition) judge(event watch.Event) (over bool, err error) {
 	case event.Type == watch.Deleted:
 		return c.holds(watch.State{}), nil
 	case state == nil: // it came and went unread
-		return !c.reads && c.holds(watch.State{Exists: true}), nil
-	case state.Unreadable && c.reads:
+		return c.kind == watch.Exists && c.holds(watch.State{Exists: true}), nil
+	case state.Unreadable && c.kind != watch.Exists:
 		return true, state.Err(event.Path)
 	default:
 		return c.holds(*state), nil

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"zksh/internal/crash"
@@ -28,15 +27,6 @@ const (
 	// A pattern's watch opens with the state of each match if there are at most so many.
 	shownMatches = 10
 )
-
-// folder prints events on the terminal, and sums them up when they come faster than anyone can read.
-type folder struct {
-	mu sync.Mutex
-	// rested is when the whole burst will be available again.
-	rested time.Time
-	flood  *flood
-	outage outage
-}
 
 // flood is what has been folded since the last summary.
 type flood struct {
@@ -60,28 +50,29 @@ type numbered struct {
 	number int
 }
 
-func (f *folder) show(out output.Printer, event watch.Event) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// show prints events on the terminal, and sums them up when they come faster than anyone can read.
+func (v *View) show(out output.Printer, event watch.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if event.First && event.Watch.HasPattern() {
 		_ = out.ToStdout(matchesLine{event})
 	}
 	now := time.Now()
-	f.outage.count(event)
+	v.outage.count(event)
 	switch {
 	case event.Opening && !opensWithALine(event):
 	case event.Type == watch.Gap:
-		if f.outage.begin(event) {
-			f.summarize()
+		if v.outage.begin(event) {
+			v.summarize()
 			_ = out.ToStdout(eventLine{Event: event})
 		}
 	case event.Type == watch.Resumed:
-		if conclusion, over := f.outage.end(event); over {
-			f.summarize()
+		if conclusion, over := v.outage.end(event); over {
+			v.summarize()
 			_ = out.ToStdout(conclusion)
 		}
-	case f.flood != nil || !f.admit(now):
-		f.fold(out, event, now)
+	case v.flood != nil || !v.admit(now):
+		v.fold(out, event, now)
 	default:
 		_ = out.ToStdout(eventLine{Event: event})
 	}
@@ -98,48 +89,49 @@ func opensWithALine(event watch.Event) bool {
 	return event.Nodes <= shownMatches || event.New.Unreadable
 }
 
-func (f *folder) admit(now time.Time) bool {
-	if f.rested.Before(now) {
-		f.rested = now
+func (v *View) admit(now time.Time) bool {
+	if v.rested.Before(now) {
+		v.rested = now
 	}
-	if f.rested.Sub(now) > (burst-1)*refill {
+	if v.rested.Sub(now) > (burst-1)*refill {
 		return false
 	}
-	f.rested = f.rested.Add(refill)
+	v.rested = v.rested.Add(refill)
 	return true
 }
 
-func (f *folder) fold(out output.Printer, event watch.Event, now time.Time) {
-	if f.flood == nil {
-		f.flood = &flood{out: out, due: now.Add(longestFold), latest: map[floodKey]numbered{}}
-		f.flood.timer = time.AfterFunc(quiet, func() {
+func (v *View) fold(out output.Printer, event watch.Event, now time.Time) {
+	if v.flood == nil {
+		v.flood = &flood{out: out, due: now.Add(longestFold), latest: map[floodKey]numbered{}}
+		v.flood.timer = time.AfterFunc(quiet, func() {
 			defer crash.Guard()
-			f.flush()
+			v.Flush()
 		})
 	}
-	flood := f.flood
+	flood := v.flood
 	flood.timer.Reset(min(quiet, flood.due.Sub(now)))
 	flood.events++
 	flood.byType[event.Type]++
 	flood.skipped += event.Skipped
 	flood.latest[floodKey{event.Path, event.Type == watch.ChildrenChanged}] = numbered{event, flood.events}
 	if now.After(flood.due) {
-		f.summarize()
+		v.summarize()
 	}
 }
 
-func (f *folder) flush() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.summarize()
+// Flush prints the summary of what has been folded so far.
+func (v *View) Flush() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.summarize()
 }
 
-func (f *folder) summarize() {
-	if flood := f.flood; flood != nil {
-		f.flood = nil
+func (v *View) summarize() {
+	if flood := v.flood; flood != nil {
+		v.flood = nil
 		flood.timer.Stop()
 		// A flood that goes on stays folded, instead of spending the lines saved meanwhile.
-		f.rested = time.Now().Add(burst * refill)
+		v.rested = time.Now().Add(burst * refill)
 		_ = flood.out.ToStdout(flood)
 	}
 }

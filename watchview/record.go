@@ -1,8 +1,6 @@
 package watchview
 
 import (
-	"bytes"
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -12,6 +10,7 @@ import (
 )
 
 // record is an event for programs: a JSON object, or one line of key=value pairs.
+// A value that was not read has no key, and a null one is null.
 type record struct {
 	Event      string          `json:"event"`
 	Time       output.Time     `json:"time"`
@@ -22,31 +21,16 @@ type record struct {
 	Exists     *bool           `json:"exists,omitempty"`
 	Unreadable bool            `json:"unreadable,omitempty"`
 	Version    *int32          `json:"version,omitempty"`
-	Data       nodeValue       `json:"data,omitzero"`
-	Old        nodeValue       `json:"old,omitzero"`
+	Data       **string        `json:"data,omitempty"`
+	Old        **string        `json:"old,omitempty"`
 	Encoding   output.Encoding `json:"encoding,omitempty"`
 	Skipped    *int            `json:"skipped,omitempty"`
 	Children   []string        `json:"children,omitzero"`
 	Added      []string        `json:"added,omitzero"`
 	Removed    []string        `json:"removed,omitzero"`
 	Missed     int             `json:"missed,omitempty"`
-}
 
-// nodeValue tells a null value from one that was not read, whose key is left out.
-type nodeValue struct {
-	known    bool
-	data     []byte
-	encoding output.Encoding
-}
-
-func (v nodeValue) IsZero() bool { return !v.known }
-
-func (v nodeValue) MarshalJSON() ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v.encoding.Encode(v.data))
-	return text.Bytes(), err
+	data []byte
 }
 
 func newRecord(event watch.Event) record {
@@ -81,14 +65,15 @@ func (r *record) addValues(event watch.Event) {
 		return
 	}
 	if event.New.Readable() {
-		r.Data = nodeValue{known: true, data: event.New.Data}
+		r.data = event.New.Data
+		r.Encoding = output.EncodingFor(r.data)
 	}
 	if event.Old.Readable() {
-		r.Old = nodeValue{known: true, data: event.Old.Data}
+		r.Encoding = output.EncodingFor(r.data, event.Old.Data)
+		r.Old = new(r.Encoding.Encode(event.Old.Data))
 	}
-	if r.Data.known || r.Old.known {
-		r.Encoding = output.EncodingFor(r.Data.data, r.Old.data)
-		r.Data.encoding, r.Old.encoding = r.Encoding, r.Encoding
+	if event.New.Readable() {
+		r.Data = new(r.Encoding.Encode(r.data))
 	}
 }
 
@@ -124,17 +109,17 @@ func (r record) Render(page *output.Page) {
 	if r.Missing != "" {
 		fields = append(fields, "missing="+strconv.Quote(r.Missing))
 	}
-	if r.Data.known {
-		fields = append(fields, "data="+r.Data.quoted())
+	if r.Data != nil {
+		fields = append(fields, "data="+quoteValue(r.data))
 	}
 	page.Line(strings.Join(fields, " "))
 }
 
-func (v nodeValue) quoted() string {
-	if v.data == nil {
+func quoteValue(data []byte) string {
+	if data == nil {
 		return "null"
 	}
-	return strconv.Quote(string(v.data))
+	return strconv.Quote(string(data))
 }
 
 func quoteAll(names []string) string {

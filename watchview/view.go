@@ -2,12 +2,21 @@
 package watchview
 
 import (
+	"sync"
+	"time"
+
 	"zksh/internal/output"
 	"zksh/internal/watch"
 )
 
 // View shows the events of one shell. Its watches share the terminal, and so its limit on lines.
-type View struct{ terminal folder }
+type View struct {
+	mu sync.Mutex
+	// rested is when the whole burst will be available again.
+	rested time.Time
+	flood  *flood
+	outage outage
+}
 
 // New returns a view with nothing pending.
 func New() *View { return &View{} }
@@ -20,15 +29,12 @@ func (v *View) Sink(out output.Printer) watch.Sink {
 		case event.Watch.Raw:
 			printRaw(out, event)
 		case out.Readable():
-			v.terminal.show(out, event)
+			v.show(out, event)
 		case event.Type != watch.Resumed:
 			_ = out.ToStdout(newRecord(event))
 		}
 	}
 }
-
-// Flush prints the summary of what has been folded so far.
-func (v *View) Flush() { v.terminal.flush() }
 
 // printRaw keeps stdout as zkCli has it, and says on stderr what zkCli would not.
 func printRaw(out output.Printer, event watch.Event) {

@@ -69,8 +69,8 @@ func TestOnlyATerminalFolds(t *testing.T) {
 			view.Sink(printerTo(&pipe, false))(event)
 		}
 		time.Sleep(2 * quiet)
-		view.terminal.mu.Lock()
-		defer view.terminal.mu.Unlock()
+		view.mu.Lock()
+		defer view.mu.Unlock()
 		for _, want := range []string{"folded 959 created, 1 changed, 2 skipped; the latest for 6 of 960 nodes:", `changed /config v3 "new"`, "created /busy/999"} {
 			if !strings.Contains(screen.String(), want) {
 				t.Errorf("no %q in\n%s", want, &screen)
