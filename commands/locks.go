@@ -51,40 +51,62 @@ func runLocks(ctx context.Context, call *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if pattern == "" {
-		return showLocks(ctx, call)
-	}
-	return withTree(call, func(work *treeWork) error {
-		call.Matches, err = expand(ctx, work, pattern)
-		if err != nil {
-			return err
-		}
-		work.progress.Done()
-		if call.Has("R") {
-			call.Matches = tree.Topmost(call.Matches)
-		}
-		return showLocks(ctx, call)
-	})
-}
-
-func showLocks(ctx context.Context, call *command.Call) error {
 	switch {
 	case call.Has("W"):
 		return followLocks(ctx, call)
-	case call.Has("R"):
-		return withTree(call, func(work *treeWork) error { return showLocksBelow(ctx, call, work) })
-	case !call.HasArg(0):
+	case !call.Has("R") && !call.HasArg(0):
 		return listClaims(call)
 	}
-	var queues []lock.Queue
-	var hints []string
+	return withTree(call, func(work *treeWork) error {
+		if pattern != "" {
+			call.Matches, err = expand(ctx, work, pattern)
+			if err != nil {
+				return err
+			}
+			work.progress.Done()
+		}
+		return showLocks(ctx, call, work)
+	})
+}
+
+func showLocks(ctx context.Context, call *command.Call, work *treeWork) error {
+	queues, hints, err := readQueues(ctx, call, work)
+	if err != nil {
+		return err
+	}
+	if call.Has("R") && len(queues) == 0 && call.Out.Readable() {
+		nothing := "no known recipe found"
+		if len(hints) == 0 && work.problem == nil {
+			nothing = "no locks"
+		}
+		if err := call.Out.ToStdout(output.Notice{Message: "(" + nothing + " below " + call.Path(0) + ")", Style: output.Faint}); err != nil {
+			return err
+		}
+	}
+	diagnosis, err := diagnoseLocks(ctx, call, queues)
+	if err != nil {
+		return err
+	}
+	return showQueues(call, diagnosis, hints)
+}
+
+// readQueues returns the locks that the call is about, and hints at what else may be one.
+func readQueues(ctx context.Context, call *command.Call, work *treeWork) (queues []lock.Queue, hints []string, _ error) {
+	if call.Has("R") {
+		found, err := findLocks(ctx, call, work)
+		return found.Queues, otherEphemeralsHint(found), err
+	}
+	inspect := lock.Inspect
+	if call.Has("W") {
+		inspect = lock.InspectOrEmpty
+	}
 	for _, path := range call.Paths() {
-		queue, err := lock.Inspect(ctx, call.Reader(), path)
+		queue, err := inspect(ctx, call.Reader(), path)
 		if call.Matches != nil && errors.Is(err, znode.NoNode) {
 			continue // a container goes with its last contender
 		}
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		if queue.Path != path && slices.Contains(call.Matches, queue.Path) {
 			continue // the mutex of a semaphore that matches too
@@ -94,56 +116,26 @@ func showLocks(ctx context.Context, call *command.Call) error {
 		queues = append(queues, queue)
 		hints = append(hints, below...)
 	}
-	return showQueues(ctx, call, queues, hints)
-}
-
-func showLocksBelow(ctx context.Context, call *command.Call, work *treeWork) error {
-	found, err := findLocks(ctx, call, work)
-	if err != nil {
-		return err
-	}
-	if len(found.Queues) == 0 && call.Out.Readable() {
-		nothing := "no known recipe found"
-		if found.OtherEphemerals == 0 && work.problem == nil {
-			nothing = "no locks"
-		}
-		if err := call.Out.ToStdout(output.Notice{Message: "(" + nothing + " below " + call.Path(0) + ")", Style: output.Faint}); err != nil {
-			return err
-		}
-	}
-	return showQueues(ctx, call, found.Queues, otherEphemeralsHint(found))
+	return queues, hints, nil
 }
 
 func findLocks(ctx context.Context, call *command.Call, work *treeWork) (lock.Found, error) {
-	var all lock.Found
-	for _, root := range call.Paths() {
-		found, err := findLocksBelow(ctx, root, work)
-		if call.Matches != nil && errors.Is(err, znode.NoNode) {
-			continue
-		}
-		if err != nil {
+	roots := tree.Topmost(call.Paths())
+	finder := lock.NewFinder(roots...)
+	for _, root := range roots {
+		err := work.Walk(ctx, tree.Scope{Root: root, Detail: tree.Stats}, func(node *tree.Node) error {
+			if node.Err != nil && !lock.IsContender(zpath.Base(node.Path)) { // a contender's name is enough to show it
+				work.reportProblem(node.Err)
+			}
+			finder.Visit(node.Path, node.Ephemeral())
+			return nil
+		})
+		matchHasGone := call.Matches != nil && errors.Is(err, znode.NoNode)
+		if err != nil && !matchHasGone {
 			return lock.Found{}, err
 		}
-		all.Queues = append(all.Queues, found.Queues...)
-		all.OtherEphemerals += found.OtherEphemerals
-		all.OtherParents = append(all.OtherParents, found.OtherParents...)
 	}
-	return all, nil
-}
-
-func findLocksBelow(ctx context.Context, root string, work *treeWork) (lock.Found, error) {
-	finder := lock.NewFinder(root)
-	err := work.Walk(ctx, tree.Scope{Root: root, Detail: tree.Stats}, func(node *tree.Node) error {
-		if node.Err != nil && !lock.IsContender(zpath.Base(node.Path)) { // a contender's name is enough to show it
-			work.reportProblem(node.Err)
-		}
-		finder.Visit(node.Path, node.Ephemeral())
-		return nil
-	})
 	work.progress.Done()
-	if err != nil {
-		return lock.Found{}, err
-	}
 	return finder.Result(ctx, work.Reader)
 }
 
@@ -192,26 +184,21 @@ func otherEphemeralsHint(found lock.Found) []string {
 	return []string{fmt.Sprintf(`%s in %s. Any ephemeral node can be a lock: "locks PATH" shows them.`, count, lock.FirstFew(found.OtherParents))}
 }
 
-func sayHints(call *command.Call, hints []string) {
+func showQueues(call *command.Call, diagnosis lock.Diagnosis, hints []string) error {
+	viewer := viewerFor(call)
+	for i, queue := range diagnosis.Queues {
+		view := viewer.view(queue)
+		view.spaced = i > 0
+		if err := view.show(call.Out); err != nil {
+			return err
+		}
+	}
 	for _, hint := range hints {
 		call.Out.InfoToStderr(output.Normal, hint)
 	}
-}
-
-func showQueues(ctx context.Context, call *command.Call, queues []lock.Queue, hints []string) error {
-	diagnosis, err := diagnoseLocks(ctx, call, queues)
-	if err != nil {
-		return err
+	if call.Has("W") && call.Out.Readable() {
+		call.Out.InfoToStderr(output.Faint, `From here on, "released" also covers a session's end and a broken lock.`)
 	}
-	viewer := viewerFor(call)
-	views := make([]queueView, len(diagnosis.Queues))
-	for i, queue := range diagnosis.Queues {
-		views[i] = viewer.view(queue)
-	}
-	if err := showViews(call.Out, views...); err != nil {
-		return err
-	}
-	sayHints(call, hints)
 	showDiagnosis(call.Out, diagnosis)
 	return nil
 }

@@ -79,5 +79,5 @@ func addOwnGrants(locks *lock.Manager, queues []lock.Queue) {
 }
 
 func viewerFor(call *command.Call) queueViewer {
-	return queueViewer{ownSession: call.Session().Status().ID, related: call.Has("R")}
+	return queueViewer{ownSession: call.Session().Status().ID, related: call.Has("R"), timed: call.Has("W")}
 }

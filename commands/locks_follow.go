@@ -80,7 +80,12 @@ func followLocks(ctx context.Context, call *command.Call) error {
 }
 
 func (f *queueFollower) showFirst(ctx context.Context, call *command.Call) error {
-	queues, hints, err := readFirstQueues(ctx, call)
+	var queues []lock.Queue
+	var hints []string
+	err := withTree(call, func(work *treeWork) (err error) {
+		queues, hints, err = readQueues(ctx, call, work)
+		return err
+	})
 	if err != nil && !errors.Is(err, znode.NoNode) {
 		return err
 	}
@@ -88,38 +93,13 @@ func (f *queueFollower) showFirst(ctx context.Context, call *command.Call) error
 	if err != nil {
 		return err
 	}
-	var views []queueView
 	for _, queue := range diagnosis.Queues {
 		f.follower.Remember(queue)
-		view := viewerFor(call).view(queue)
-		view.Time.Time = queue.Time
-		views = append(views, view)
 	}
 	if f.env.WatchesMuted.Load() {
 		return nil
 	}
-	if err := showViews(call.Out, views...); err != nil {
-		return err
-	}
-	sayHints(call, hints)
-	if call.Out.Readable() {
-		call.Out.InfoToStderr(output.Faint, `From here on, "released" also covers a session's end and a broken lock.`)
-	}
-	showDiagnosis(call.Out, diagnosis)
-	return nil
-}
-
-func readFirstQueues(ctx context.Context, call *command.Call) (queues []lock.Queue, hints []string, err error) {
-	if !call.Has("R") {
-		queue, err := lock.InspectOrEmpty(ctx, call.Session(), call.Path(0))
-		return []lock.Queue{queue}, searchBelow(ctx, call, queue), err
-	}
-	var found lock.Found
-	err = withTree(call, func(work *treeWork) (err error) {
-		found, err = findLocks(ctx, call, work)
-		return err
-	})
-	return found.Queues, otherEphemeralsHint(found), err
+	return showQueues(call, diagnosis, hints)
 }
 
 func (f *queueFollower) onEvent(event watch.Event) {
@@ -147,12 +127,12 @@ func (f *queueFollower) show(update *lock.Update) error {
 		return f.out.ToStdout(line)
 	}
 	f.addAddresses(queue)
-	view := queueViewer{ownSession: f.connection.Session.Status().ID}.view(queue)
-	view.Time.Time, view.Message = queue.Time, line.message
+	view := queueViewer{ownSession: f.connection.Session.Status().ID, timed: true}.view(queue)
+	view.Message = line.message
 	if line.message != "" && !f.out.JSON {
 		f.out.ToStderr(line)
 	}
-	return showViews(f.out, view)
+	return view.show(f.out)
 }
 
 func (f *queueFollower) addAddresses(queue lock.Queue) {

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-runewidth"
-
 	"zksh/internal/lock"
 	"zksh/internal/output"
 	"zksh/internal/value"
@@ -25,6 +23,8 @@ type queueViewer struct {
 	ownSession int64
 	// related means that the queues were searched for cycles and chains.
 	related bool
+	// timed means that each queue is one of a series, and so has a heading with its time.
+	timed bool
 }
 
 type contenderRecord struct {
@@ -60,7 +60,7 @@ func (v queueViewer) record(q lock.Queue, c lock.Contender) contenderRecord {
 		Path: q.Path, Node: c.Name, Holder: c.Holder, Unsure: c.Doubt != lock.NoDoubt, Kind: c.Kind, Recipe: c.Recipe,
 		Data: encoding.Encode(c.Data), Encoding: encoding, Client: c.Client, Summary: c.Summary(),
 		Ours: c.Session() != 0 && c.Session() == v.ownSession, Connected: c.Connected, Abandoned: c.Abandoned,
-		data: c.Data, queued: "?",
+		data: c.Data, queued: "?", held: "?",
 	}
 	if !c.Unreadable {
 		record.Session, record.Since = new(output.Hex(c.Session())), timeIfKnown(c.Queued())
@@ -149,30 +149,37 @@ type queueView struct {
 }
 
 func (v queueViewer) view(q lock.Queue) queueView {
-	view := queueView{Event: "queue", Path: q.Path, queue: q}
+	view := queueView{Event: "queue", Path: q.Path, Holders: len(q.Holders()), Waiters: len(q.Waiters()), queue: q}
+	if v.timed {
+		view.Time.Time = q.Time
+	}
 	for _, contender := range q.Contenders {
 		view.contenders = append(view.contenders, v.record(q, contender))
-		if contender.Holder {
-			view.Holders++
-		} else {
-			view.Waiters++
-		}
 	}
 	return view
 }
 
-func (v queueView) records(out output.Printer) []output.Record {
-	if out.Readable() {
-		return []output.Record{v}
-	}
+// show prints the queue, and its warnings below it.
+func (v queueView) show(out output.Printer) error {
 	var records []output.Record
-	if !v.Time.IsZero() {
+	if out.Readable() || !v.Time.IsZero() {
 		records = append(records, v)
 	}
-	for _, contender := range v.contenders {
-		records = append(records, contender)
+	if !out.Readable() {
+		for _, contender := range v.contenders {
+			records = append(records, contender)
+		}
 	}
-	return records
+	if err := output.AllToStdout(out, records); err != nil {
+		return err
+	}
+	for _, warning := range queueWarnings(v.queue) {
+		out.WarnToStderr(warning)
+	}
+	if out.Readable() && slices.Contains(v.queue.Recipes(), lock.Election) {
+		out.InfoToStderr(output.Faint, "zksh knows these nodes only by their numbers, and takes the lowest to lead.")
+	}
+	return nil
 }
 
 var doubtExplanations = map[lock.Doubt]string{
@@ -210,31 +217,6 @@ func strayWarning(q lock.Queue) string {
 		message += fmt.Sprintf(" It is one of %d.", count)
 	}
 	return message
-}
-
-// showViews prints each queue's warnings below it, and otherwise in as few writes as it can.
-func showViews(out output.Printer, views ...queueView) error {
-	var records []output.Record
-	for i, view := range views {
-		view.spaced = i > 0
-		records = append(records, view.records(out)...)
-		warnings := queueWarnings(view.queue)
-		election := out.Readable() && slices.Contains(view.queue.Recipes(), lock.Election)
-		if len(warnings) == 0 && !election {
-			continue
-		}
-		if err := output.AllToStdout(out, records); err != nil {
-			return err
-		}
-		records = nil
-		for _, warning := range warnings {
-			out.WarnToStderr(warning)
-		}
-		if election {
-			out.InfoToStderr(output.Faint, "zksh knows these nodes only by their numbers, and takes the lowest to lead.")
-		}
-	}
-	return output.AllToStdout(out, records)
 }
 
 func (v queueView) Render(page *output.Page) {
@@ -294,92 +276,56 @@ func (v queueView) counts() string {
 func (v queueView) renderTable(page *output.Page) {
 	const leastData, otherColumns, roomForAll = 50, 76, 100
 	mixed := len(v.queue.Recipes()) > 1
-	kindsDiffer := v.any(func(c contenderRecord) bool { return c.Kind != lock.Mutex })
 	kindHeading := "NODE"
 	if v.any(func(c contenderRecord) bool { return !c.knownByName() }) {
 		kindHeading = "KIND"
 	}
-	columns := []struct {
-		heading string
-		shown   bool
-		cell    func(contenderRecord) output.Cell
-	}{
-		{"ROLE", true, func(c contenderRecord) output.Cell {
-			if c.Abandoned == lock.Yes {
-				return output.Cell{Text: "abandoned", Style: output.Bad}
-			}
-			return c.role()
-		}},
-		{kindHeading, mixed || kindsDiffer || page.Width >= roomForAll, func(c contenderRecord) output.Cell {
-			switch {
-			case c.knownByName():
-				return output.Cell{Text: c.Node}
-			case mixed:
-				return output.Cell{Text: string(c.Recipe) + " " + string(c.Kind)}
-			}
-			return output.Cell{Text: string(c.Kind)}
-		}},
-		{"QUEUED", true, func(c contenderRecord) output.Cell { return output.Cell{Text: c.queued} }},
-		{"HELD", v.any(func(c contenderRecord) bool { return c.held != "" }), func(c contenderRecord) output.Cell {
-			if c.Holder {
-				return output.Cell{Text: cmp.Or(c.held, "?")}
-			}
-			return output.Cell{Text: "-"}
-		}},
-		{"SESSION", true, contenderRecord.owner},
-		{"CLIENT", v.any(func(c contenderRecord) bool { return c.client().Text != "-" }), contenderRecord.client},
-		{"DATA", true, func(c contenderRecord) output.Cell {
-			return output.Cell{Text: c.briefData(max(page.Width-otherColumns, leastData))}
-		}},
-	}
-	headings := []output.Cell{{Text: "#", Style: output.Faint, Right: true}}
+	headings := []string{"#", "ROLE", kindHeading, "QUEUED", "HELD", "SESSION", "CLIENT", "DATA"}
 	rows := make([][]output.Cell, len(v.contenders))
 	for i, c := range v.contenders {
-		place := output.Cell{Text: strconv.Itoa(i + 1), Right: true}
-		if c.Ours {
-			place.Text, place.Style = "*"+place.Text, output.Strong
-		}
-		rows[i] = []output.Cell{place}
+		rows[i] = c.row(i+1, mixed, max(page.Width-otherColumns, leastData))
 	}
-	for _, column := range columns {
-		if !column.shown {
-			continue
-		}
-		headings = append(headings, output.Cell{Text: column.heading, Style: output.Faint})
-		for i, c := range v.contenders {
-			rows[i] = append(rows[i], column.cell(c))
+	hide := func(heading string) {
+		at := slices.Index(headings, heading)
+		headings = slices.Delete(headings, at, at+1)
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], at, at+1)
 		}
 	}
-	renderWithDataBelow(page, append([][]output.Cell{headings}, rows...))
+	kindsDiffer := mixed || v.any(func(c contenderRecord) bool { return c.Kind != lock.Mutex })
+	if !kindsDiffer && page.Width < roomForAll {
+		hide(kindHeading)
+	}
+	if !v.any(func(c contenderRecord) bool { return c.Granted != nil }) {
+		hide("HELD")
+	}
+	if !v.any(func(c contenderRecord) bool { return c.client().Text != "-" }) {
+		hide("CLIENT")
+	}
+	page.Table(headings, rows)
 }
 
-// renderWithDataBelow is a table whose last cell gets a line of its own where it does not fit.
-// The data says who a contender is, so it must not be cut short.
-func renderWithDataBelow(page *output.Page, rows [][]output.Cell) {
-	const gap = 2
-	last := len(rows[0]) - 1
-	widths := make([]int, last)
-	for _, row := range rows {
-		for i, cell := range row[:last] {
-			widths[i] = max(widths[i], output.CellWidth(cell.Text))
-		}
+// row has a cell for every column. mixed means that the queue has several recipes.
+func (c contenderRecord) row(number int, mixed bool, dataWidth int) []output.Cell {
+	place := output.Cell{Text: strconv.Itoa(number), Right: true}
+	if c.Ours {
+		place.Text, place.Style = "*"+place.Text, output.Strong
 	}
-	for _, row := range rows {
-		used, padding := 0, 0
-		for i, cell := range row[:last] {
-			slack := widths[i] - output.CellWidth(cell.Text)
-			if cell.Right {
-				padding += slack
-				slack = 0
-			}
-			page.Put(output.Normal, strings.Repeat(" ", padding)).Put(cell.Style, cell.Text)
-			padding = slack + gap
-			used += widths[i] + gap
-		}
-		if used+runewidth.StringWidth(row[last].Text) > page.Width {
-			page.End()
-			padding = widths[0] + gap
-		}
-		page.Put(output.Normal, strings.Repeat(" ", padding)).Put(row[last].Style, row[last].Text).End()
+	role := c.role()
+	if c.Abandoned == lock.Yes {
+		role = output.Cell{Text: "abandoned", Style: output.Bad}
 	}
+	kind := string(c.Kind)
+	if c.knownByName() {
+		kind = c.Node
+	} else if mixed {
+		kind = string(c.Recipe) + " " + kind
+	}
+	held := "-"
+	if c.Holder {
+		held = c.held
+	}
+	// The data says who a contender is, so it gets a line of its own rather than be cut short.
+	data := output.Cell{Text: c.briefData(dataWidth), Below: "    "}
+	return []output.Cell{place, role, {Text: kind}, {Text: c.queued}, {Text: held}, c.owner(), c.client(), data}
 }

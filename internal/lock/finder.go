@@ -12,7 +12,7 @@ import (
 
 // Finder picks the locks out of a walk over a tree.
 type Finder struct {
-	root string
+	roots map[string]bool
 	// candidates holds the paths that may be locks.
 	candidates map[string]bool
 	// ephemerals counts the ephemeral nodes by their parents.
@@ -28,14 +28,18 @@ type Found struct {
 	OtherParents    []string
 }
 
-// NewFinder returns a finder for a walk that starts at root.
-func NewFinder(root string) *Finder {
-	return &Finder{root: root, candidates: map[string]bool{}, ephemerals: map[string]int{}}
+// NewFinder returns a finder for the walks that start at roots. It does not look above those.
+func NewFinder(roots ...string) *Finder {
+	f := &Finder{roots: map[string]bool{}, candidates: map[string]bool{}, ephemerals: map[string]int{}}
+	for _, root := range roots {
+		f.roots[root] = true
+	}
+	return f
 }
 
 // Visit takes one node of the walk.
 func (f *Finder) Visit(path string, ephemeral bool) {
-	if path == f.root {
+	if f.roots[path] {
 		if ephemeral {
 			f.candidates[path] = true
 		}
@@ -50,7 +54,7 @@ func (f *Finder) Visit(path string, ephemeral bool) {
 		return
 	}
 	f.candidates[parent] = true
-	if isCuratorFolder(parent) && parent != f.root {
+	if isCuratorFolder(parent) && !f.roots[parent] {
 		f.candidates[zpath.Parent(parent)] = true // it may be a semaphore
 	}
 }
