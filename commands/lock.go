@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/command"
 	"zksh/internal/lock"
 	"zksh/internal/output"
@@ -66,12 +67,8 @@ func runLock(ctx context.Context, call *command.Call) error {
 	if !call.IsOneCommand() {
 		return nil
 	}
-	select {
-	case <-claim.Ended():
-		return cmp.Or(context.Cause(ctx), claim.Status().Err)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	_ = await.Signal(ctx, claim.Ended()) // a signal comes first, also if both have happened
+	return cmp.Or(context.Cause(ctx), claim.Status().Err)
 }
 
 func checkLockFlags(call *command.Call) error {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"zksh/internal/await"
 	"zksh/internal/child"
 	"zksh/internal/command"
 	"zksh/internal/crash"
@@ -80,10 +81,8 @@ func superviseLocked(ctx context.Context, call *command.Call, claim *lock.Claim,
 	stop, cancel := context.WithCancel(ctx)
 	defer cancel()
 	crash.Go(func() {
-		select {
-		case <-claim.Ended():
+		if await.Signal(stop, claim.Ended()) == nil {
 			cancel()
-		case <-stop.Done():
 		}
 	})
 

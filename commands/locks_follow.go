@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zksh/internal/command"
+	"zksh/internal/ensemble"
 	"zksh/internal/lock"
 	"zksh/internal/output"
 	"zksh/internal/watch"
@@ -32,9 +33,9 @@ type queueFollower struct {
 	mu       sync.Mutex
 	follower *lock.Follower
 	servers  lock.Servers
-	// addresses are those of the clients by session, as the servers gave them at askedAt.
-	addresses map[int64]string
-	askedAt   time.Time
+	// clients are by session, as the servers gave them at askedAt.
+	clients map[int64]ensemble.Client
+	askedAt time.Time
 }
 
 func followLocks(ctx context.Context, call *command.Call) error {
@@ -136,16 +137,13 @@ func (f *queueFollower) show(update *lock.Update) error {
 }
 
 func (f *queueFollower) addAddresses(queue lock.Queue) {
-	lacksAddress := func(c lock.Contender) bool { return c.Session() != 0 && f.addresses[c.Session()] == "" }
+	lacksAddress := func(c lock.Contender) bool { return c.Session() != 0 && f.clients[c.Session()].Address == "" }
 	if time.Since(f.askedAt) >= addressInterval && slices.ContainsFunc(queue.Contenders, lacksAddress) {
-		clients, _ := f.servers.Clients(f.alive) // the first report has said what the servers hide
-		f.addresses, f.askedAt = map[int64]string{}, time.Now()
-		for id, client := range clients {
-			f.addresses[id] = client.Address
-		}
+		f.clients, _ = f.servers.Clients(f.alive) // the first report has said what the servers hide
+		f.askedAt = time.Now()
 	}
 	for i, c := range queue.Contenders {
-		queue.Contenders[i].Client = f.addresses[c.Session()]
+		queue.Contenders[i].Client = f.clients[c.Session()].Address
 	}
 }
 

@@ -39,7 +39,7 @@ func showLockHistory(ctx context.Context, call *command.Call) error {
 	}
 	history := lock.History{Files: call.DataFiles().Files, Scope: scope, Range: within, Warn: call.Out.WarnToStderr}
 	var digest turnDigest
-	ranks := turnRanking{byData: call.Text("by") == "data", rows: map[turnKey]*turnRank{}}
+	ranks := turnRanking{byData: call.Text("by") == "data", rows: map[string]*turnRank{}}
 	list := turnList{withPath: scope.Recursive || pattern != "", work: &treeWork{call: call}}
 	ranked := call.Has("by")
 	err = history.Turns(ctx, func(turn *lock.Turn) error {

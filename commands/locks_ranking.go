@@ -13,48 +13,43 @@ import (
 	"zksh/internal/value"
 )
 
-type turnKey struct {
-	session int64
-	data    string
-}
-
 // turnRank is a row of locks --by.
 type turnRank struct {
-	key                    turnKey
 	byData                 bool
 	turns                  int
 	hold, wait, causedWait time.Duration
-	// data is that of the latest turn.
-	data []byte
+	// who is the session or the data that its turns share. session and data are those of the latest.
+	who     string
+	session int64
+	data    []byte
 }
 
 type turnRanking struct {
 	byData bool
-	rows   map[turnKey]*turnRank
+	rows   map[string]*turnRank
 }
 
 func (r turnRanking) add(turn *lock.Turn) {
-	key := turnKey{session: turn.Session}
+	who := sessionText(turn.Session, "-")
 	if r.byData {
-		key = turnKey{data: string(turn.Data)}
+		who = string(turn.Data)
 	}
-	row := r.rows[key]
+	row := r.rows[who]
 	if row == nil {
-		row = &turnRank{key: key, byData: r.byData}
-		r.rows[key] = row
+		row = &turnRank{who: who, byData: r.byData}
+		r.rows[who] = row
 	}
 	wait, _ := turn.Wait()
 	row.turns++
 	row.hold += turn.SeenHold()
 	row.wait += wait
 	row.causedWait += turn.CausedWait
-	row.data = turn.Data
+	row.session, row.data = turn.Session, turn.Data
 }
 
 func (r turnRanking) sorted() turnRanks {
 	return slices.SortedFunc(maps.Values(r.rows), func(a, b *turnRank) int {
-		return cmp.Or(cmp.Compare(b.causedWait, a.causedWait), cmp.Compare(b.hold, a.hold),
-			cmp.Compare(a.key.session, b.key.session), cmp.Compare(a.key.data, b.key.data))
+		return cmp.Or(cmp.Compare(b.causedWait, a.causedWait), cmp.Compare(b.hold, a.hold), cmp.Compare(a.who, b.who))
 	})
 }
 
@@ -70,7 +65,7 @@ func (r *turnRank) MarshalJSON() ([]byte, error) {
 		return json.Marshal(struct {
 			Session *output.Hex `json:"session"`
 			figures
-		}{sessionIfKnown(r.key.session), sums})
+		}{sessionIfKnown(r.session), sums})
 	}
 	encoding := output.EncodingFor(r.data)
 	return json.Marshal(struct {
@@ -82,12 +77,8 @@ func (r *turnRank) MarshalJSON() ([]byte, error) {
 
 // Render is the form for a pipe.
 func (r *turnRank) Render(page *output.Page) {
-	who := sessionText(r.key.session, "-")
-	if r.byData {
-		who = r.key.data
-	}
 	millis := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-	page.Row(who, strconv.Itoa(r.turns), millis(r.hold), millis(r.wait), millis(r.causedWait))
+	page.Row(r.who, strconv.Itoa(r.turns), millis(r.hold), millis(r.wait), millis(r.causedWait))
 }
 
 type turnRanks []*turnRank
@@ -106,7 +97,7 @@ func (t turnRanks) Render(page *output.Page) {
 			rows[i] = append(rows[i], output.Cell{Text: figure, Right: true})
 		}
 		if !r.byData {
-			rows[i] = append(rows[i], output.Cell{Text: sessionText(r.key.session, "?")})
+			rows[i] = append(rows[i], output.Cell{Text: sessionText(r.session, "?")})
 		}
 		rows[i] = append(rows[i], output.Cell{Text: value.Brief(r.data, max(page.Width-60, 40))})
 	}

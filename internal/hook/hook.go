@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"zksh/internal/crash"
+	"zksh/internal/await"
 	"zksh/internal/watch"
 )
 
@@ -31,12 +31,13 @@ type Runner struct {
 	program Program
 	alive   context.Context
 	stop    context.CancelFunc
+	worker  await.Counter
 
 	mu      sync.Mutex
 	queue   []string
 	waiting map[string]change
-	// idle is closed when no run is left. It is nil while there is none.
-	idle chan struct{}
+	// working means that the worker will look at the queue again.
+	working bool
 }
 
 type change struct {
@@ -100,9 +101,9 @@ func (r *Runner) Offer(event watch.Event) error {
 		next.event = watch.Created // the program has yet to hear that the node is new
 	}
 	r.waiting[event.Path] = next
-	if r.idle == nil {
-		r.idle = make(chan struct{})
-		crash.Go(r.work)
+	if !r.working {
+		r.working = true
+		r.worker.Go(r.work)
 	}
 	return nil
 }
@@ -124,8 +125,7 @@ func (r *Runner) take() (path string, next change, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.queue) == 0 || r.alive.Err() != nil {
-		close(r.idle)
-		r.idle = nil
+		r.working = false
 		return "", change{}, false
 	}
 	path, r.queue = r.queue[0], r.queue[1:]
@@ -135,16 +135,7 @@ func (r *Runner) take() (path string, next change, found bool) {
 }
 
 // Idle returns a channel that is closed once every change offered so far has had its run.
-func (r *Runner) Idle() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.idle != nil {
-		return r.idle
-	}
-	closed := make(chan struct{})
-	close(closed)
-	return closed
-}
+func (r *Runner) Idle() <-chan struct{} { return r.worker.Idle() }
 
 // Stop drops the queue, ends the running program with all that it has started, and waits for them.
 func (r *Runner) Stop() {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"zksh/internal/await"
 	"zksh/internal/crash"
 	"zksh/internal/session"
 	"zksh/internal/zpath"
@@ -234,10 +235,8 @@ func (c *Claim) await(ctx context.Context, reached func(State) bool) error {
 		case reached(status.State):
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := await.Signal(ctx, changed); err != nil {
+			return err
 		}
 	}
 }
