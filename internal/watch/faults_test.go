@@ -78,10 +78,12 @@ func TestAStalledReaderPastTheBacklogGetsAGapAndEveryNode(t *testing.T) {
 	}
 }
 
-func TestTwentyThousandWatchesAreRearmedInBoundedPackets(t *testing.T) {
-	const count = 20_000
+func TestManyWatchesAreRearmedInBoundedPackets(t *testing.T) { testRearming(t, 2000) }
+
+func testRearming(t *testing.T, count int) {
+	const pathBytes = 2_000_000 // twice what a server takes at once
 	r := newLimitedRig(t, limits{subtree: 1, backlog: 100, accessCheckEvery: 1 << 40})
-	parent := "/" + strings.Repeat("long", 25) // together the paths are twice what a server takes at once
+	parent := "/" + strings.Repeat("x", pathBytes/count)
 	r.create(parent, "")
 	r.createMany(parent, count)
 	logs := make([]*log, count)
@@ -118,7 +120,6 @@ func TestTwentyThousandWatchesAreRearmedInBoundedPackets(t *testing.T) {
 
 func TestAWatchRemovedDuringAStallLeavesTheServerAfterIt(t *testing.T) {
 	const opGetData, opRemoveWatches = 4, 18
-	t.Parallel()
 	r := newLimitedRig(t, limits{subtree: 1, backlog: 100, accessCheckEvery: 1 << 40}) // an audit would stall in the read's place
 	r.create("/a", "0")
 	l := r.watch(Spec{Path: "/a", Permanent: true})

@@ -27,11 +27,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	t.Parallel()
 	return newLimitedRig(t, limits{subtree: MaxSubtree, backlog: 200_000, accessCheckEvery: 50 * time.Millisecond})
 }
 
 func newLimitedRig(t *testing.T, limits limits) *rig {
+	t.Parallel()
 	server := zktest.Server(t)
 	r := &rig{t: t, root: zktest.Root(t), proxy: zktest.NewProxy(t, server), writer: zktest.Client(t, server)}
 	s := session.Open(session.Config{Address: session.Address{Hosts: []string{r.proxy.Addr()}, Chroot: r.root}, ConnectTimeout: time.Minute})
@@ -65,7 +65,7 @@ func (r *rig) createMany(parent string, count int) {
 	r.t.Helper()
 	var batch []any
 	for i := range count {
-		if batch = append(batch, r.creation(fmt.Sprint(parent, "/", i), "")); len(batch) == 1000 || i == count-1 {
+		if batch = append(batch, r.creation(fmt.Sprint(parent, "/", i), "")); len(batch) == 500 || i == count-1 {
 			_, err := r.writer.Multi(batch...)
 			r.must(err)
 			batch = nil

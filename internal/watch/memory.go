@@ -152,7 +152,8 @@ func (m *Memory) historyOf(path string) *History {
 func (m *Memory) dropOldest(h *History) {
 	h.size -= h.Entries[0].size()
 	m.size -= h.Entries[0].size()
-	h.Entries = slices.Delete(h.Entries, 0, 1)
+	h.Entries[0] = Seen{} // or the array would keep its value
+	h.Entries = h.Entries[1:]
 	h.Shortened = true
 }
 

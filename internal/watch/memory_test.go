@@ -60,6 +60,7 @@ func TestMemoryMergesWatchesAndCountsWhatNoneSaw(t *testing.T) {
 }
 
 func TestABurstDoesNotPushOutOtherHistories(t *testing.T) {
+	t.Parallel()
 	var m Memory
 	m.burst("/config", 10, 100)
 	for i := range 5 {

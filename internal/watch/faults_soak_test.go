@@ -1,0 +1,7 @@
+//go:build soak
+
+package watch
+
+import "testing"
+
+func TestSoakTwentyThousandWatchesAreRearmed(t *testing.T) { testRearming(t, 20_000) }
