@@ -34,7 +34,7 @@ func noPurge(ctx context.Context, r *run) error {
 			return err
 		}
 		r.found(Finding{
-			Severity: Warning, Server: server.Address, Figure: bytes, Next: "4lw dirs",
+			Severity: Warning, Server: server.Address, Figure: bytes, Next: "doctor --skip no-purge",
 			Message: fmt.Sprintf("%s never deletes its old snapshots and logs, which have %s so far. %s", server.Address, value.Size(bytes), fullDisk),
 		})
 		return nil

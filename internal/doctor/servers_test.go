@@ -26,7 +26,9 @@ func TestAServerWithDefaultSettings(t *testing.T) {
 	}
 
 	r = examine(t, sh, "--admin", port, "--connect-timeout", "1m", "doctor")
-	r.want("no-purge", "warning")
+	if next := sh.Pipe(r.want("no-purge", "warning").Next); next.Status != 0 {
+		t.Errorf("the next command gave %+v", next)
+	}
 	if len(r.records) != 1 {
 		t.Errorf("got %+v", r.records)
 	}
@@ -79,15 +81,15 @@ func TestFilesWhoseSnapshotDoesNotFitTheLog(t *testing.T) {
 	sh.Must("--open", server.DataDir(), "snapshot", early)
 	sh.Pipe("create /lost\ncreate /kept\ncreate /last")
 	server.Stop()
-	examine(t, sh, "--open", server.DataDir(), "doctor").want("digest-mismatch")
-
-	// Under a later name, the snapshot makes a server pass over the first of those nodes.
-	must(t, os.Rename(early+"/version-2/snapshot.3", server.DataDir()+"/version-2/snapshot.5"))
-	r := examine(t, sh, "--open", server.DataDir(), "doctor")
+	sound := examine(t, sh, "--open", server.DataDir(), "doctor")
+	sound.want("digest-mismatch")
 	if zktest.Since(t, "3.6") {
-		r.want("digest-mismatch", "critical")
+		sound.wantUnchecked("digest-mismatch", "")
 	} else {
-		r.want("digest-mismatch")
-		r.wantUnchecked("digest-mismatch", "Servers write them from ZooKeeper 3.6 on")
+		sound.wantUnchecked("digest-mismatch", "Servers write them from ZooKeeper 3.6 on")
 	}
+
+	// Under a later name, the snapshot makes a server pass over the first of those nodes. That shows without digests too.
+	must(t, os.Rename(early+"/version-2/snapshot.3", server.DataDir()+"/version-2/snapshot.5"))
+	examine(t, sh, "--open", server.DataDir(), "doctor").want("digest-mismatch", "critical")
 }

@@ -73,9 +73,9 @@ func Advice(err error) string {
 		return "Check admin.enableServer and admin.serverPort in zoo.cfg. " +
 			"HTTPS needs --admin https:PORT and --tls-ca, with --tls=false if the client port is plain."
 	case errors.Is(err, ErrNeedsAdmin):
-		return "Start zksh with --admin PORT. The default port is 8080."
+		return "Start zksh with --admin PORT, which is usually 8080."
 	case errors.Is(err, ErrRefused):
-		return "Start zksh with --admin PORT (8080 by default): all commands but 4lw then ask the AdminServer instead."
+		return "With --admin PORT, which is usually 8080, all commands but 4lw ask the AdminServer instead."
 	}
 	return ""
 }
