@@ -63,7 +63,7 @@ func runEnsemble(ctx context.Context, call *command.Call) error {
 	case call.Has("check"):
 		return checkEnsemble(ctx, call, survey)
 	case call.Has("verify"):
-		return verifyEnsemble(ctx, call, survey, call.Number("rate", 0))
+		return verifyEnsemble(ctx, call, survey)
 	}
 	record := healthOf(survey)
 	return printWithStatus(call, record, verdicts[record.Verdict].status)

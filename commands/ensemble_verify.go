@@ -13,12 +13,12 @@ import (
 // verifyShown is how many differences a terminal gets, and how many unreadable nodes are named.
 const verifyShown = 20
 
-func verifyEnsemble(ctx context.Context, call *command.Call, survey ensemble.Survey, rate int) error {
-	progress := call.Progress()
-	result, err := survey.Verify(ctx, call.Session(), rate, func(nodes int) {
-		progress.Show(func() string { return "ensemble: " + countNodes(nodes) + " compared" })
+func verifyEnsemble(ctx context.Context, call *command.Call, survey ensemble.Survey) error {
+	var record verifiedRecord
+	err := withTree(call, func(w *treeWork) (err error) {
+		record.Verification, err = survey.Verify(ctx, w.Job)
+		return err
 	})
-	progress.Done()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -26,8 +26,7 @@ func verifyEnsemble(ctx context.Context, call *command.Call, survey ensemble.Sur
 		// Status 1 is kept for trees that differ.
 		return &command.Failure{Name: "NoAnswer", Status: command.StatusUnavailable, Message: "The comparison stopped at " + err.Error()}
 	}
-	record := verifiedRecord{Verification: result}
-	record.Verdict, record.Reason = judgeVerification(result)
+	record.Verdict, record.Reason = judgeVerification(record.Verification)
 	return printWithStatus(call, record, record.status())
 }
 

@@ -68,7 +68,7 @@ func runConfig(ctx context.Context, call *command.Call) error {
 }
 
 func readMembership(ctx context.Context, call *command.Call) (znode.Node, error) {
-	node, err := call.Session().Unrooted().Get(ctx, session.ConfigPath)
+	node, err := call.Session().Unrooted().Read(ctx, znode.ReadData, session.ConfigPath)
 	if errors.Is(err, znode.NoNode) {
 		err = command.WithHint(err, noMembershipError(ctx, call))
 	}
@@ -76,7 +76,7 @@ func readMembership(ctx context.Context, call *command.Call) (znode.Node, error)
 }
 
 func noMembershipError(ctx context.Context, call *command.Call) string {
-	if _, err := call.Session().Unrooted().Stat(ctx, ensemble.KeeperConfigPath); err == nil {
+	if _, err := call.Session().Unrooted().Read(ctx, znode.ReadStat, ensemble.KeeperConfigPath); err == nil {
 		return "ClickHouse Keeper has its membership in " + ensemble.KeeperConfigPath + "."
 	}
 	if supported, err := call.Session().Supports(ctx, session.Reconfiguration); err == nil && !supported {

@@ -58,7 +58,7 @@ func runTop(ctx context.Context, call *command.Call) error {
 	if call.HasArg(0) {
 		// Without a quorum the servers are still worth watching, and the counting starts when it is back.
 		if verdict != ensemble.NoQuorum {
-			if _, err := call.Session().Stat(ctx, call.Arg(0)); err != nil && !znode.Unreachable(err) {
+			if _, err := call.Session().Read(ctx, znode.ReadStat, call.Arg(0)); err != nil && !znode.Unreachable(err) {
 				return err
 			}
 		}

@@ -153,7 +153,7 @@ func (t watcherTable) summary(ctx context.Context, call *command.Call) string {
 		return output.Count(len(sessions), "session has", "sessions have") + " a watch " + place + "."
 	}
 	summary := "No watch is listed " + place + "."
-	if _, err := call.Session().Stat(ctx, path); errors.Is(err, znode.NoNode) {
+	if _, err := call.Session().Read(ctx, znode.ReadStat, path); errors.Is(err, znode.NoNode) {
 		summary += " That node does not exist."
 	}
 	return summary

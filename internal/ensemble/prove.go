@@ -63,15 +63,8 @@ func observationOf(kind znode.ReadKind, node znode.Node, err error) observation 
 		o.content = fmt.Sprintf("CRC %08x", crc32.ChecksumIEEE(node.Data))
 	case znode.ReadACL:
 		o.content = acl.Redact(acl.Format(node.ACL)) + fmt.Sprintf(" (CRC %08x)", aclChecksum(node.ACL))
-		hidden := slices.Clone(node.ACL)
-		for i, entry := range hidden {
-			if entry.Scheme == "digest" {
-				user, hash, _ := strings.Cut(entry.ID, ":")
-				hidden[i].ID = user + ":x"
-				o.hashesHidden = o.hashesHidden || hash == "x"
-			}
-		}
-		o.withoutHashes = acl.Format(hidden)
+		o.withoutHashes = acl.Format(acl.Masked(node.ACL))
+		o.hashesHidden = slices.ContainsFunc(node.ACL, acl.LooksMasked)
 	}
 	return o
 }
@@ -86,12 +79,12 @@ type prover struct {
 	oneHistory bool
 }
 
-func (p prover) prove(ctx context.Context, suspects []string, rate int) ([]Difference, error) {
+func (p prover) prove(ctx context.Context, job tree.Job, suspects []string) ([]Difference, error) {
 	size := 1000
-	if rate > 0 {
-		size = min(size, rate)
+	if job.Rate > 0 {
+		size = min(size, job.Rate)
 	}
-	pacer := tree.Job{Rate: rate}.Pacer()
+	pacer := job.Pacer()
 	differences := []Difference{}
 	for paths := range slices.Chunk(suspects, size) {
 		if err := pacer.Admit(ctx, len(paths)); err != nil {

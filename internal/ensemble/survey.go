@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"zksh/internal/session"
+	"zksh/internal/znode"
 )
 
 // errOnlyLeads stands in place of the figures of a leader that takes no clients.
@@ -122,7 +123,7 @@ func readMembership(ctx context.Context, s *session.Session, servers []Server) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Config().ConnectTimeout)
 	defer cancel()
-	node, err := s.Unrooted().Get(ctx, path)
+	node, err := s.Unrooted().Read(ctx, znode.ReadData, path)
 	return session.KnownMembers{Text: string(node.Data), Source: s.Status().Server}, err
 }
 

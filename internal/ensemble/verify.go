@@ -55,7 +55,7 @@ func openReplica(live *session.Session, address string) replica {
 // Verify compares the trees of the survey's servers, in two passes. The first walks them side by side, and finds the nodes
 // that look different. On a busy ensemble most of those were only written meanwhile, so the second pass has to prove each.
 // Unless ctx has ended, an error starts with the member that failed.
-func (s Survey) Verify(ctx context.Context, live *session.Session, rate int, progress func(nodes int)) (Verification, error) {
+func (s Survey) Verify(ctx context.Context, job tree.Job) (Verification, error) {
 	v := Verification{Complete: !s.lacksMembers(), MayBeMore: s.mayHaveUnlisted(), Compared: []string{}, Differences: []Difference{}}
 	for _, server := range s.Servers {
 		if server.Stats == nil || !server.Role.Serves() {
@@ -69,16 +69,16 @@ func (s Survey) Verify(ctx context.Context, live *session.Session, rate int, pro
 	if len(v.Compared) < 2 {
 		return v, nil
 	}
-	replicas := concurrently(v.Compared, func(address string) replica { return openReplica(live, address) })
+	replicas := concurrently(v.Compared, func(address string) replica { return openReplica(job.Session, address) })
 	defer concurrently(replicas, func(r replica) error { return r.session.Close() })
 
 	p := prover{replicas: replicas, oneHistory: s.hasOneHistory()}
 	if err := p.catchUp(ctx); err != nil {
 		return v, err
 	}
-	suspects, err := v.walkAll(ctx, replicas, rate, progress)
+	suspects, err := v.walkAll(ctx, job, replicas)
 	if err == nil {
-		v.Differences, err = p.prove(ctx, suspects, rate)
+		v.Differences, err = p.prove(ctx, job, suspects)
 	}
 	return v, err
 }
@@ -113,7 +113,7 @@ type fingerprint struct {
 }
 
 // walkAll returns the paths that are not the same in all walks, or not readable.
-func (v *Verification) walkAll(ctx context.Context, replicas []replica, rate int, progress func(nodes int)) (suspects []string, err error) {
+func (v *Verification) walkAll(ctx context.Context, job tree.Job, replicas []replica) (suspects []string, err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	walks := make([]chan fingerprint, len(replicas))
@@ -121,7 +121,7 @@ func (v *Verification) walkAll(ctx context.Context, replicas []replica, rate int
 		walks[i] = make(chan fingerprint, 1000)
 		crash.Go(func() {
 			defer close(walks[i])
-			if err := r.walk(ctx, rate, walks[i]); err != nil {
+			if err := r.walk(ctx, job.Rate, walks[i]); err != nil {
 				fail(err)
 			}
 		})
@@ -153,7 +153,7 @@ func (v *Verification) walkAll(ctx context.Context, replicas []replica, rate int
 			}
 		}
 		v.Nodes++
-		progress(v.Nodes)
+		job.Progress("compared", v.Nodes)
 	}
 }
 
