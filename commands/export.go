@@ -57,9 +57,6 @@ func copyScope(call *command.Call, root string) tree.Scope {
 }
 
 func runExport(ctx context.Context, call *command.Call) error {
-	if call.Has("file") && call.Text("file") == "" {
-		return call.Usagef("--file is empty")
-	}
 	return withTree(call, func(w *treeWork) error {
 		if err := w.settleExclusion(ctx); err != nil {
 			return err

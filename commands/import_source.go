@@ -68,9 +68,6 @@ func (w *treeWork) readLines(ctx context.Context, label, root string) (img *imag
 
 // readRecords reads the indexes in and around a folder, and makes their patterns hold.
 func (w *treeWork) readRecords(ctx context.Context, name, root string) (*dir.Records, error) {
-	if name == "" {
-		return nil, w.call.Usagef("--dir is empty")
-	}
 	if absolute, err := filepath.Abs(name); err == nil {
 		w.Exclude.Aliases = append(w.Exclude.Aliases, filepath.ToSlash(absolute))
 	}

@@ -40,9 +40,6 @@ func (w *treeWork) siteOf(flag string) (_ site, done func(), err error) {
 		return w.here(), func() {}, nil
 	}
 	name := w.call.Text(flag)
-	if name == "" {
-		return site{}, nil, w.call.Usagef("--%s is empty", flag)
-	}
 	connection, err := w.call.Host.Open(name)
 	if err != nil {
 		return site{}, nil, err

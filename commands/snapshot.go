@@ -23,9 +23,6 @@ func init() {
 }
 
 func runSnapshot(ctx context.Context, call *command.Call) error {
-	if call.Arg(0) == "" {
-		return call.Usagef("DIR is empty")
-	}
 	done := whileReading(call)
 	saved, err := call.DataFiles().Save(ctx, call.Arg(0))
 	done()

@@ -60,15 +60,8 @@ func (w *Words) checkFlags() error {
 		}
 	}
 	for _, group := range w.Command.Exclusive {
-		var present []string
-		for _, name := range group {
-			if w.Has(name) {
-				flag, _ := w.Command.flag(name)
-				present = append(present, flag.String())
-			}
-		}
-		if len(present) > 1 {
-			return w.Command.usageError("%s cannot be combined with %s", present[0], present[1])
+		if present := w.flagsAmong(group); len(present) > 1 {
+			return w.Usagef("%s cannot be combined with %s", present[0], present[1])
 		}
 	}
 	return nil
@@ -136,6 +129,10 @@ const quoteAdvice = "quote a value that holds spaces, as in 'a b'"
 
 // normalize checks a word against its kind. It makes a path absolute and gives a choice its declared spelling.
 func (w *Words) normalize(value Value, label, word string) (string, error) {
+	// An empty name often comes from an unset variable. It must not select a default.
+	if word == "" && (value.Kind == File || value.Kind == Server) {
+		return "", w.Usagef("the name for %s is empty", label)
+	}
 	if len(value.Choices) > 0 {
 		i := slices.IndexFunc(value.Choices, func(choice string) bool { return strings.EqualFold(choice, word) })
 		if i < 0 {

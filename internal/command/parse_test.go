@@ -238,3 +238,12 @@ func TestRepeatedSwitchesTakeNoRoom(t *testing.T) {
 		t.Error("an overlong bundle was taken")
 	}
 }
+
+func TestAnEmptyNameOfAFileOrServerIsRefused(t *testing.T) {
+	c := &Command{Name: "save", Flags: []Flag{{Long: "to", Takes: Value{Name: "SERVER", Kind: Server}}}, Args: []Arg{{Value: Value{Name: "DIR", Kind: File}}}}
+	for label, words := range map[string][]string{"--to": {"--to=", "dir"}, "DIR": {""}} {
+		if _, err := parse(c, words); fmt.Sprint(err) != "save: the name for "+label+" is empty" {
+			t.Errorf("%q gave %v", words, err)
+		}
+	}
+}

@@ -47,7 +47,10 @@ func (c *Call) PatternAt(ctx context.Context, index int) (string, error) {
 			return "", err
 		}
 	}
-	return pattern, c.checkPatternFlags()
+	if flags := c.flagsAmong(c.Command.Patterns.Not); len(flags) > 0 {
+		return "", c.Usagef("%s cannot be combined with a pattern; quote a name that only looks like one", flags[0])
+	}
+	return pattern, nil
 }
 
 // RefusePatterns refuses a pattern in an argument that takes none, where it would become the name of a node.
@@ -105,17 +108,6 @@ func (c *Call) typedBare(text string) bool {
 		bare = bare || word.Text == text
 	}
 	return bare
-}
-
-// checkPatternFlags refuses the flags that need one path.
-func (c *Call) checkPatternFlags() error {
-	for _, name := range c.Command.Patterns.Not {
-		if c.Has(name) {
-			flag, _ := c.Command.flag(name)
-			return c.Usagef("%s cannot be combined with a pattern; quote a name that only looks like one", flag)
-		}
-	}
-	return nil
 }
 
 // Paths returns the matches of the call's pattern, or else its one path.

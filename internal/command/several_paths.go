@@ -28,11 +28,8 @@ func (w *Words) checkSeveralPaths() error {
 		w.paths = append(w.paths, path)
 	}
 	w.args = []string{w.paths[0]}
-	for _, name := range w.Command.Patterns.Not {
-		if w.Has(name) {
-			flag, _ := w.Command.flag(name)
-			return w.Usagef("%s takes one path", flag)
-		}
+	if flags := w.flagsAmong(w.Command.Patterns.Not); len(flags) > 0 {
+		return w.Usagef("%s takes one path", flags[0])
 	}
 	return nil
 }

@@ -36,6 +36,16 @@ type Words struct {
 // Has reports whether the flag was given.
 func (w *Words) Has(flag string) bool { return len(w.Texts(flag)) > 0 }
 
+// flagsAmong returns those of the named flags that were given.
+func (w *Words) flagsAmong(names []string) (present []Flag) {
+	for _, name := range names {
+		if flag, _ := w.Command.flag(name); w.Has(name) {
+			present = append(present, flag)
+		}
+	}
+	return present
+}
+
 // Texts returns each value that the flag was given.
 func (w *Words) Texts(flag string) []string {
 	var values []string
