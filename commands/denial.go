@@ -77,7 +77,7 @@ func adviseOnDigest(ctx context.Context, call *command.Call, denial *znode.Error
 	if zpath.Validate(path) != nil {
 		return ""
 	}
-	node, err := call.Session().GetACL(ctx, path)
+	node, err := call.Session().Read(ctx, znode.ReadACL, path)
 	if errors.Is(err, znode.NoAuth) {
 		return " The password may be wrong, or the ACL may be a sasl one, which needs --jaas."
 	}

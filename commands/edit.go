@@ -98,7 +98,7 @@ func planEdit(ctx context.Context, w *treeWork) (*write, error) {
 func (e *editing) removeFile() error { return os.RemoveAll(filepath.Dir(e.file)) }
 
 func (e *editing) read(ctx context.Context) error {
-	node, err := e.call.Session().Get(ctx, e.path)
+	node, err := e.call.Session().Read(ctx, znode.ReadData, e.path)
 	if err != nil {
 		return err
 	}
@@ -263,7 +263,7 @@ func (e *editing) planWrite(ctx context.Context, job change.Job, edited []byte) 
 // readUnchanged reads the node again, and shows a conflict if somebody has written to it.
 // A version alone would not show that it has been deleted and made again.
 func (e *editing) readUnchanged(ctx context.Context, edited []byte) (znode.Node, error) {
-	current, err := e.call.Session().Get(ctx, e.path)
+	current, err := e.call.Session().Read(ctx, znode.ReadData, e.path)
 	if err == nil && current.Stat.Mzxid != e.stat.Mzxid {
 		err = e.conflict(e.original, value.Decode(current.Data).Plain, edited)
 	}

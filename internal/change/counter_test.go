@@ -116,7 +116,7 @@ func TestTheLargestValueThatASetTakesIsRestored(t *testing.T) {
 		plan := f.planKeeping(img, root, image.KeepCounters)
 		Want(t, "conflicts", strings.Contains(actions(plan), string(Conflict)), false)
 		f.apply(plan)
-		node, err := f.Session.Get(t.Context(), root)
+		node, err := f.Session.Read(t.Context(), znode.ReadData, root)
 		Check(t, err)
 		Want(t, "size", len(node.Data), size)
 	}

@@ -22,7 +22,7 @@ func TestEditsInOneTransactionSpareWhatChangedAfterThePlan(t *testing.T) {
 			f := newFixture(t)
 			f.Make(nil, "/kept", "/surplus")
 			now := func(path string) *znode.Node {
-				node, err := f.Session.GetACL(t.Context(), path)
+				node, err := f.Session.Read(t.Context(), znode.ReadACL, path)
 				Check(t, err)
 				return &node
 			}

@@ -32,7 +32,7 @@ func TestRacingRewritesLoseNothing(t *testing.T) {
 	}
 	writers.Wait()
 	for _, path := range []string{"/a", "/b"} {
-		node, err := f.Session.Get(t.Context(), path)
+		node, err := f.Session.Read(t.Context(), znode.ReadData, path)
 		Check(t, err)
 		Want(t, path, string(node.Data), "++++++++")
 	}

@@ -182,7 +182,7 @@ func TestOverwriteClosesANodeBeforeItWritesTheSecret(t *testing.T) {
 	importer.Proxy.DropReply(OpSetACL)
 	_, err := plan.Apply(t.Context(), importer.Session)
 	WantError(t, err, znode.ConnectionLoss)
-	node, err := owner.Session.Get(t.Context(), "/copy")
+	node, err := owner.Session.Read(t.Context(), znode.ReadData, "/copy")
 	Check(t, err)
 	Want(t, "value when the ACL had just been set", string(node.Data), "/public")
 	Want(t, "ACL then", owner.ACLOf("/copy"), closed+",ip:127.0.0.1:cwa")

@@ -20,7 +20,7 @@ func TestTheOtherHalfOfANodeMustBeUnchangedToo(t *testing.T) {
 		f.SetACL("/t", "world:anyone:cdrwa")
 		_, err := plan.Apply(t.Context(), f.Session)
 		WantError(t, err, znode.BadVersion)
-		node, err := f.Session.Get(t.Context(), "/t")
+		node, err := f.Session.Read(t.Context(), znode.ReadData, "/t")
 		Check(t, err)
 		Want(t, "value", string(node.Data), "/t")
 	})
@@ -68,7 +68,7 @@ func TestOverwritingANewNodeOfAnotherClientIsReported(t *testing.T) {
 				if !reported && !errors.Is(err, znode.BadVersion) {
 					t.Errorf("request %d: their node was not reported, and the error is %v", request, err)
 				}
-				node, err := f.Session.Get(t.Context(), "/t")
+				node, err := f.Session.Read(t.Context(), znode.ReadData, "/t")
 				if Check(t, err); string(node.Data) != "theirs" {
 					overwrites++
 					Want(t, "the overwrite is reported", reported, true)

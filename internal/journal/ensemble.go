@@ -88,7 +88,7 @@ func findWitnesses(ctx context.Context, s *session.Session) (found []witness) {
 		return nil
 	}
 	server := s.Unrooted()
-	root, err := server.Children(ctx, zpath.Root)
+	root, err := server.Read(ctx, znode.ReadChildren, zpath.Root)
 	if err != nil {
 		return nil
 	}

@@ -91,7 +91,7 @@ func TestNothingIsSentAfterANo(t *testing.T) {
 			t.Errorf("deleting %s gave %v", path, err)
 		}
 	}
-	if _, err := s.Stat(t.Context(), "/plain"); err != nil {
+	if _, err := s.Read(t.Context(), znode.ReadStat, "/plain"); err != nil {
 		t.Error(err)
 	}
 }

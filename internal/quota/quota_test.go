@@ -76,7 +76,7 @@ func TestSetReadAndRemove(t *testing.T) {
 		t.Errorf("got %+v", q)
 	}
 	must(t, subtree.Remove(ctx, server))
-	if _, err := s.Unrooted().Stat(ctx, root+s.Config().Address.Chroot); !errors.Is(err, znode.NoNode) {
+	if _, err := s.Unrooted().Read(ctx, znode.ReadStat, root+s.Config().Address.Chroot); !errors.Is(err, znode.NoNode) {
 		t.Errorf("the quota's empty parents are left: %v", err)
 	}
 }

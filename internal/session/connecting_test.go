@@ -174,7 +174,7 @@ func TestReadOnlySessionMovesToAServerThatTakesWrites(t *testing.T) {
 	ensemble.Isolate(cutOff)
 	zktest.Eventually(t, "a read-only server", func() bool { return zktest.FourLetter(t, cutOff.Addr(), "isro") == "ro" })
 
-	_, err := openWith(t, session.Config{Address: address(t, cutOff.Addr()), ConnectTimeout: time.Second}).Get(t.Context(), "/")
+	_, err := openWith(t, session.Config{Address: address(t, cutOff.Addr()), ConnectTimeout: time.Second}).Read(t.Context(), znode.ReadData, "/")
 	wantCode(t, err, znode.NoServer)
 
 	config := patient(t, cutOff.Addr()+","+leader.Addr())

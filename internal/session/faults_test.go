@@ -143,7 +143,7 @@ func TestExpiryStartsAGeneration(t *testing.T) {
 	_, err = pinned.Create(ctx, ephemeral("/late"))
 	wantCode(t, err, znode.SessionExpired)
 	get(t, s, "/secret")
-	if children, _ := s.Children(ctx, "/"); !slices.Equal(children.Children, []string{"secret"}) || s.Status().ID == id {
+	if children, _ := s.Read(ctx, znode.ReadChildren, "/"); !slices.Equal(children.Children, []string{"secret"}) || s.Status().ID == id {
 		t.Errorf("children %v in session %x", children.Children, s.Status().ID)
 	}
 }
@@ -158,7 +158,7 @@ func TestSilenceLosesTheSessionByOurClock(t *testing.T) {
 	wantCode(t, err, znode.SessionExpired)
 	heard.await(t, session.Lost)
 	proxy.Heal()
-	_, err = s.Stat(t.Context(), "/queued")
+	_, err = s.Read(t.Context(), znode.ReadStat, "/queued")
 	wantCode(t, err, znode.NoNode)
 }
 
@@ -180,7 +180,7 @@ func TestCloseRemovesEphemerals(t *testing.T) {
 	if left, _, err := zktest.Client(t, zktest.Server(t)).Children(s.Config().Address.Chroot); len(left) > 0 || err != nil {
 		t.Errorf("left %v, %v", left, err)
 	}
-	_, err := s.Get(t.Context(), "/")
+	_, err := s.Read(t.Context(), znode.ReadData, "/")
 	wantCode(t, err, znode.NotConnected)
 }
 
@@ -193,7 +193,7 @@ func TestNoServerNamesTheCause(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
 			s := openWith(t, session.Config{Address: address(t, addr), ConnectTimeout: time.Second})
-			_, err := s.Get(t.Context(), "/")
+			_, err := s.Read(t.Context(), znode.ReadData, "/")
 			wantCode(t, err, znode.NoServer)
 			if !strings.Contains(detail(err), addr) || !strings.Contains(detail(err), cause) {
 				t.Errorf("got %q", detail(err))

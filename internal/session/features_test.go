@@ -123,7 +123,7 @@ func TestFeaturesDoNotDependOnTheConfigNode(t *testing.T) {
 	check(t, os.CopyFS(dataDir, os.DirFS("testdata/data-3.4")))
 	servers := zktest.Start(t, sandbox.Options{Config: []string{"dataDir=" + dataDir, "4lw.commands.whitelist=srvr"}})
 	s := openWith(t, patient(t, servers.Hosts()))
-	_, err := s.Stat(t.Context(), session.ConfigPath)
+	_, err := s.Read(t.Context(), znode.ReadStat, session.ConfigPath)
 	wantCode(t, err, znode.NoNode)
 	sendOptionalRequests(t, s)
 }
@@ -153,7 +153,7 @@ func TestAnotherSessionIDIsAnExpiry(t *testing.T) {
 	if lost := heard.await(t, session.Lost); !slices.Equal(lost.Ephemerals, []string{"/lock"}) {
 		t.Errorf("lost %v", lost.Ephemerals)
 	}
-	_, err = pinned.Get(t.Context(), "/")
+	_, err = pinned.Read(t.Context(), znode.ReadData, "/")
 	wantCode(t, err, znode.SessionExpired)
 }
 
@@ -165,7 +165,7 @@ func TestKeeper(t *testing.T) {
 	})
 	t.Run("an empty ACL is open", func(t *testing.T) {
 		s := openWith(t, patient(t, keeper.Addr()))
-		single, err := s.GetACL(t.Context(), "/keeper")
+		single, err := s.Read(t.Context(), znode.ReadACL, "/keeper")
 		check(t, err)
 		check(t, s.ReadEach(t.Context(), []znode.Read{{Kind: znode.ReadACL, Path: "/keeper"}}, func(_ int, batched znode.Node, err error) error {
 			if !slices.Equal(single.ACL, znode.OpenACL()) || !slices.Equal(batched.ACL, znode.OpenACL()) {

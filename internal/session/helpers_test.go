@@ -81,7 +81,7 @@ func create(t testing.TB, s *session.Session, node znode.NewNode) string {
 
 func get(t testing.TB, s *session.Session, path string) znode.Node {
 	t.Helper()
-	found, err := s.Get(t.Context(), path)
+	found, err := s.Read(t.Context(), znode.ReadData, path)
 	check(t, err)
 	return found
 }

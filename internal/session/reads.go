@@ -53,11 +53,6 @@ func (s *Session) Get(ctx context.Context, path string) (znode.Node, error) {
 	return s.Read(ctx, znode.ReadData, path)
 }
 
-// Children reads a node's children and stat.
-func (s *Session) Children(ctx context.Context, path string) (znode.Node, error) {
-	return s.Read(ctx, znode.ReadChildren, path)
-}
-
 // GetACL reads a node's access list and stat.
 func (s *Session) GetACL(ctx context.Context, path string) (znode.Node, error) {
 	return s.Read(ctx, znode.ReadACL, path)

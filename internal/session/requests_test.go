@@ -33,12 +33,12 @@ func TestNodeLifeUnderChroot(t *testing.T) {
 	}
 	_, err = s.Write(ctx, znode.SetACLStep("/a", []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}, znode.AnyVersion))
 	check(t, err)
-	if found, err := s.GetACL(ctx, "/a"); err != nil || !slices.Equal(found.ACL, []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}) {
+	if found, err := s.Read(ctx, znode.ReadACL, "/a"); err != nil || !slices.Equal(found.ACL, []znode.ACL{{Perms: zk.PermRead, Scheme: "world", ID: "anyone"}}) {
 		t.Errorf("ACL %v, %v", found.ACL, err)
 	}
 	check(t, s.Sync(ctx, "/"))
 	check(t, s.Delete(ctx, "/a", 1))
-	_, err = s.Stat(ctx, "/a")
+	_, err = s.Read(ctx, znode.ReadStat, "/a")
 	wantCode(t, err, znode.NoNode)
 	if err.Error() != "Node does not exist: /a" {
 		t.Errorf("message %q", err)

@@ -18,7 +18,7 @@ type breakage struct {
 var breakages = []breakage{
 	{
 		name: "lease renewed by a read", file: "lock/lease.go", verdict: overlapped,
-		right: "c.session.Write(c.claimCtx, check...)", wrong: "c.session.Stat(c.claimCtx, check[0].Node.Path)",
+		right: "c.session.Write(c.claimCtx, check...)", wrong: "c.session.Read(c.claimCtx, znode.ReadStat, check[0].Node.Path)",
 	},
 	{
 		name: "watches not armed again", file: "watch/walk.go", verdict: misreported,

@@ -139,13 +139,13 @@ func (f *Fixture) MakeEphemeral(path string) {
 }
 
 func (f *Fixture) Exists(path string) bool {
-	_, err := f.Session.Stat(f.T.Context(), path)
+	_, err := f.Session.Read(f.T.Context(), znode.ReadStat, path)
 	return !errors.Is(err, znode.NoNode)
 }
 
 func (f *Fixture) ACLOf(path string) string {
 	f.T.Helper()
-	node, err := f.Session.GetACL(f.T.Context(), path)
+	node, err := f.Session.Read(f.T.Context(), znode.ReadACL, path)
 	Check(f.T, err)
 	return acl.Format(node.ACL)
 }
