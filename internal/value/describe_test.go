@@ -12,6 +12,11 @@ import (
 	"pgregory.net/rapid"
 )
 
+var (
+	Zlib     = Packing{header: "\x78\x9c"}
+	SolrZlib = Packing{header: "\x78\x01", solr: true}
+)
+
 func nested(number protowire.Number, content string) string {
 	return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), content))
 }

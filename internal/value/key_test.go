@@ -225,6 +225,7 @@ func TestAKeyWriteChangesOnePlace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		document := []byte(oddSpace.Draw(t, "lead") + oddJSON(t, 0) + oddSpace.Draw(t, "trail"))
 		packing := rapid.SampledFrom([]Packing{None, None, Gzip, SolrZlib}).Draw(t, "packing")
+		stored := packing.Pack(document)
 		for range 10 {
 			tree := parsed(t, document)
 			if !canHoldAKey(tree) {
@@ -233,10 +234,12 @@ func TestAKeyWriteChangesOnePlace(t *testing.T) {
 			write := keyWrite{t: t, deletes: rapid.Bool().Draw(t, "deletes")}
 			want := write.apply(tree)
 			key := mustKey(t, write.key)
-			old, absent := key.Get(packing.Pack(document))
-			stored, err := key.Set(packing.Pack(document), []byte(write.text))
+			old, absent := key.Get(stored)
+			var err error
 			if write.deletes {
-				stored, err = key.Delete(packing.Pack(document))
+				stored, err = key.Delete(stored)
+			} else {
+				stored, err = key.Set(stored, []byte(write.text))
 			}
 			result := Decode(stored)
 			if err != nil || result.Packing != packing || !reflect.DeepEqual(parsed(t, result.Plain), want) {

@@ -25,12 +25,10 @@ type Packing struct {
 	Rest string
 }
 
-// The usual packings.
+// None is the packing of a value that is not compressed, and Gzip that of one in gzip with nothing after it.
 var (
-	None     = Packing{}
-	Gzip     = Packing{header: "\x1f\x8b"}
-	Zlib     = Packing{header: "\x78\x9c"}
-	SolrZlib = Packing{header: "\x78\x01", solr: true}
+	None = Packing{}
+	Gzip = Packing{header: "\x1f\x8b"}
 )
 
 // zlibLevels gives for each zlib header a level that writes it.
