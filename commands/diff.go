@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"math"
 
-	"zksh/internal/image"
-
 	"zksh/internal/acl"
 	"zksh/internal/command"
+	"zksh/internal/image"
 	"zksh/internal/output"
 	"zksh/internal/value"
 	"zksh/internal/znode"
@@ -95,8 +94,11 @@ func (c *comparison) run(ctx context.Context, other string) (err error) {
 	if call.Has("at") && errors.Is(err, znode.NoNode) && c.old.Census.Nodes > 0 {
 		err = c.visitAllAsRemoved(ctx, copyScope(call, c.old.Root), c.show)
 	}
-	if err != nil || c.print() != nil {
+	if err != nil {
 		return newSide.explain(err, other)
+	}
+	if err := c.print(); err != nil {
+		return err
 	}
 	if c.differences == 0 {
 		c.sayWhatMatches(census.Nodes)
@@ -123,7 +125,7 @@ func (c *comparison) show(d image.Difference) error {
 
 // plainAspects leaves out the counter, and the version unless that is all the state that the node has.
 func (c *comparison) plainAspects(d image.Difference) image.Aspects {
-	if d.Counter && c.old.HasCounters {
+	if d.Counter {
 		c.otherCounters++
 	}
 	versionMatters := d.Version && d.Empty && c.old.HasCounters

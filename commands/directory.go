@@ -59,7 +59,8 @@ func runCd(ctx context.Context, call *command.Call) error {
 // Reads there do no harm, so cd itself goes ahead.
 func unsafeCdPath(call *command.Call) string {
 	typed := call.Typed(0)
-	switch _, err := zpath.ResolveStrict(call.Directory(), typed); {
+	_, err := zpath.ResolveStrict(call.Directory(), typed)
+	switch {
 	case call.AtPrompt(): // the prompt shows where it has led
 		return ""
 	case err != nil:

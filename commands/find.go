@@ -66,21 +66,29 @@ func init() {
 }
 
 func runFind(ctx context.Context, call *command.Call) error {
-	scope := depthScope(call, call.Path(0), tree.Names)
-	search := tree.Search{Scope: scope}
-	_, err := addTests(ctx, call, &search)
-	key := call.Text("sort")
-	switch {
-	case err != nil:
+	search := tree.Search{Scope: depthScope(call, call.Path(0), tree.Names)}
+	if _, err := addTests(ctx, call, &search); err != nil {
 		return err
+	}
+	key := call.Text("sort")
+	long, created := call.Has("l"), call.Has("created")
+	showsStat := long || call.Out.JSON
+	switch {
 	case (key == "mtime" || key == "ctime") && call.Reader().Lacks().Has(znode.Times):
 		return command.Refuse("Unavailable", "", "find --sort "+key+" needs times, which an export does not hold.")
-	case call.Has("l") || call.Out.JSON || key != "" && key != "name":
+	case showsStat || key != "" && key != "name":
 		search.Detail = max(search.Detail, tree.Stats)
 	}
 	return withTree(call, func(w *treeWork) error {
 		var toSort []tree.Match
-		show := matchPrinter(w)
+		show := func(match tree.Match) error {
+			found := foundNode{Path: match.Path, long: long, created: created}
+			if match.Stat != nil && showsStat {
+				found.Stat = new(statOf(*match.Stat))
+				found.nodeKind = kindOf(znode.Node{Kind: match.Kind, TTL: match.TTL})
+			}
+			return w.emit(found, len(match.Path))
+		}
 		err := w.walkEach(ctx, search.Scope, func(node *tree.Node) error {
 			if !search.Matches(node) {
 				return nil
@@ -98,13 +106,20 @@ func runFind(ctx context.Context, call *command.Call) error {
 		if err != nil {
 			return err
 		}
-		return showMatches(w, toSort)
+		tree.SortMatches(toSort, key)
+		for _, match := range toSort {
+			if err := show(match); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // walkEach walks the scope from each of the call's paths. A match of a pattern may be gone by its turn.
 func (w *treeWork) walkEach(ctx context.Context, scope tree.Scope, visit func(*tree.Node) error) error {
-	for _, scope.Root = range w.keptPaths() {
+	for _, root := range w.keptPaths() {
+		scope.Root = root
 		err := w.walk(ctx, scope, visit)
 		vanished := w.call.Matches != nil && errors.Is(err, znode.NoNode)
 		if err != nil && !vanished {
@@ -177,31 +192,6 @@ func momentTest(when datadir.When, after, created bool) tree.Test {
 		return tree.ZxidTest(int64(when.Zxid)-1, after, created)
 	}
 	return tree.ZxidTest(math.MaxInt64, after, created)
-}
-
-func matchPrinter(w *treeWork) func(tree.Match) error {
-	long, created := w.call.Has("l"), w.call.Has("created")
-	return func(match tree.Match) error {
-		found := foundNode{Path: match.Path, long: long, created: created}
-		if match.Stat != nil && (long || w.call.Out.JSON) {
-			found.Stat, found.nodeKind = new(statOf(*match.Stat)), kindOf(znode.Node{Kind: match.Kind, TTL: match.TTL})
-		}
-		return w.emit(found, len(match.Path))
-	}
-}
-
-// showMatches prints in the order that --sort asks for.
-func showMatches(w *treeWork, matches []tree.Match) error {
-	if w.call.Has("sort") {
-		tree.SortMatches(matches, w.call.Text("sort"))
-	}
-	show := matchPrinter(w)
-	for _, match := range matches {
-		if err := show(match); err != nil {
-			return err
-		}
-	}
-	return w.print()
 }
 
 type foundNode struct {

@@ -63,23 +63,25 @@ func init() {
 var errFound = errors.New("found")
 
 func runGrep(ctx context.Context, call *command.Call) error {
-	patterns, firstPath, err := grepPatterns(call)
-	if err != nil {
-		return err
+	patterns, firstPath := call.Texts("e"), 0
+	if !call.Has("e") {
+		if !call.HasArg(0) {
+			return call.Missing("PATTERN")
+		}
+		patterns, firstPath = []string{call.Arg(0)}, 1
 	}
 	search, err := newSearch(call, patterns)
 	if err != nil {
 		return err
 	}
-	scope := depthScope(call, "", tree.Values)
 	err = withTree(call, func(w *treeWork) error {
 		search.treeWork = w
 		roots, err := grepRoots(ctx, w, firstPath)
 		if err != nil {
 			return err
 		}
-		for _, scope.Root = range roots {
-			switch err := w.walk(ctx, scope, search.visit); {
+		for _, root := range roots {
+			switch err := w.walk(ctx, depthScope(call, root, tree.Values), search.visit); {
 			case search.quiet && search.found:
 				return nil
 			case errors.Is(err, znode.NoNode):
@@ -94,17 +96,6 @@ func runGrep(ctx context.Context, call *command.Call) error {
 		return command.Exit(command.StatusRefused)
 	}
 	return err
-}
-
-// grepPatterns returns the regular expressions, and the index of the argument with which the paths begin.
-func grepPatterns(call *command.Call) (patterns []string, firstPath int, _ error) {
-	switch {
-	case call.Has("e"):
-		return call.Texts("e"), 0, nil
-	case !call.HasArg(0):
-		return nil, 0, call.Missing("PATTERN")
-	}
-	return []string{call.Arg(0)}, 1, nil
 }
 
 // grepRoots returns the subtrees to search: each path, or what it matches.
@@ -158,10 +149,10 @@ func newSearch(call *command.Call, patterns []string) (*search, error) {
 	options.Most = call.Number("max-count", 0)
 	options.Before = call.Number("before-context", around)
 	options.After = call.Number("after-context", around)
-	var err error
 	if s.quiet || s.matching || s.lacking {
 		options.Most = 1
 	}
+	var err error
 	if s.Search, err = grep.New(patterns, options); err != nil {
 		return nil, call.Usagef("%v; -F searches for plain text", err)
 	}

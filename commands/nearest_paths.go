@@ -56,10 +56,7 @@ func describeNearest(ctx context.Context, reader znode.Reader, missing, director
 		misplaced = append(misplaced, zpath.Rebase(missing, directory, zpath.Root))
 	}
 	found := statsOf(ctx, reader, slices.Concat(lineage, misplaced))
-	exists := func(node string) bool {
-		_, isFound := found[node]
-		return isFound
-	}
+	exists := func(node string) bool { return found[node] != nil }
 	deepest := slices.IndexFunc(lineage, exists)
 	if deepest <= 0 {
 		return ""
@@ -87,7 +84,8 @@ func describeNearest(ctx context.Context, reader znode.Reader, missing, director
 		return didYouMean(repairedPaths(ctx, reader, parent, near, strings.TrimPrefix(missing, wrong)))
 	}
 	const fewNames, shortList = 6, 60
-	if list := strings.Join(quoted(siblings[:min(len(siblings), fewNames)]), ", "); count <= fewNames && len(list) <= shortList {
+	list := strings.Join(quoted(siblings), ", ")
+	if len(siblings) <= fewNames && len(list) <= shortList {
 		return syntax.Quote(parent) + " has only " + list + "."
 	}
 	return summary
@@ -104,10 +102,7 @@ func repairedPaths(ctx context.Context, reader znode.Reader, parent string, name
 		return starts
 	}
 	found := statsOf(ctx, reader, whole)
-	whole = slices.DeleteFunc(whole, func(node string) bool {
-		_, exists := found[node]
-		return !exists
-	})
+	whole = slices.DeleteFunc(whole, func(node string) bool { return found[node] == nil })
 	if len(whole) > 0 {
 		return whole
 	}
@@ -115,14 +110,14 @@ func repairedPaths(ctx context.Context, reader znode.Reader, parent string, name
 }
 
 // statsOf returns the stats of those nodes that exist, or nil if that is not known of all.
-func statsOf(ctx context.Context, reader znode.Reader, paths []string) map[string]znode.Stat {
+func statsOf(ctx context.Context, reader znode.Reader, paths []string) map[string]*znode.Stat {
 	reads := znode.ReadsOf(znode.ReadStat, paths)
-	stats := map[string]znode.Stat{}
+	stats := map[string]*znode.Stat{}
 	err := reader.ReadEach(ctx, reads, func(i int, node znode.Node, err error) error {
 		if errors.Is(err, znode.NoNode) {
 			return nil
 		}
-		stats[paths[i]] = node.Stat
+		stats[paths[i]] = new(node.Stat)
 		return err
 	})
 	if err != nil {

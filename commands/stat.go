@@ -44,10 +44,11 @@ func runExists(ctx context.Context, call *command.Call) error {
 	if err != nil && !missing && !errors.Is(err, znode.NoAuth) {
 		return err
 	}
-	if err := call.Out.ToStdout(existence{call.Path(0), !missing}); err != nil || !missing {
-		return err
+	err = call.Out.ToStdout(existence{call.Path(0), !missing})
+	if err == nil && missing {
+		return command.Exit(command.StatusRefused)
 	}
-	return command.Exit(command.StatusRefused)
+	return err
 }
 
 type existence struct {
@@ -61,34 +62,27 @@ func runStat(ctx context.Context, call *command.Call) error {
 	path := call.Path(0)
 	if wantsWatch(call) {
 		return readAndWatch(ctx, call, flaggedSpec(call, path, watch.Exists), func(state watch.State) error {
-			return call.Out.ToStdout(nodeStat{path, statOf(state.Stat)})
+			return call.Out.ToStdout(nodeStat{Path: path, Stat: statOf(state.Stat)})
 		})
 	}
 	node, err := call.Reader().Read(ctx, znode.ReadStat, path)
 	if err != nil {
 		return err
 	}
-	return call.Out.ToStdout(statOfKind{nodeStat{path, statOf(node.Stat)}, kindOf(node)})
+	return call.Out.ToStdout(nodeStat{path, statOf(node.Stat), kindOf(node)})
 }
 
 // nodeStat is the result of a command that prints a stat and nothing else.
 type nodeStat struct {
 	Path string     `json:"path"`
 	Stat statRecord `json:"stat"`
-}
-
-func (n nodeStat) Render(page *output.Page) { n.Stat.Render(page) }
-
-// statOfKind is a nodeStat that also names a container or a TTL node.
-type statOfKind struct {
-	nodeStat
 	nodeKind
 }
 
-func (s statOfKind) Render(page *output.Page) {
-	s.Stat.Render(page)
-	if s.Kind != "" {
-		statField(page, "kind", s.nodeKind.String())
+func (n nodeStat) Render(page *output.Page) {
+	n.Stat.Render(page)
+	if n.Kind != "" {
+		statField(page, "kind", n.nodeKind.String())
 	}
 }
 

@@ -216,7 +216,7 @@ func printStat(call *command.Call, path string, stat znode.Stat) error {
 	if call.Matches != nil && !out.JSON {
 		label(&out, path)
 	}
-	return out.ToStdout(nodeStat{path, statOf(stat)})
+	return out.ToStdout(nodeStat{Path: path, Stat: statOf(stat)})
 }
 
 // showLoneChange shows at the prompt what one set has changed, unless a question or a watch has.

@@ -174,22 +174,20 @@ var SortKeys = []string{"name", "mtime", "ctime", "size", "children"}
 
 // SortMatches orders by one of SortKeys, the least first. Matches without a stat come before the others.
 func SortMatches(matches []Match, key string) {
-	byStat := map[string]func(a, b *znode.Stat) int{
-		"mtime": func(a, b *znode.Stat) int {
-			return cmp.Or(cmp.Compare(a.Mtime, b.Mtime), cmp.Compare(a.Mzxid, b.Mzxid))
-		},
-		"ctime": func(a, b *znode.Stat) int {
-			return cmp.Or(cmp.Compare(a.Ctime, b.Ctime), cmp.Compare(a.Czxid, b.Czxid))
-		},
-		"size":     func(a, b *znode.Stat) int { return cmp.Compare(a.DataLength, b.DataLength) },
-		"children": func(a, b *znode.Stat) int { return cmp.Compare(a.NumChildren, b.NumChildren) },
-	}[key]
 	unread := &znode.Stat{Mtime: znode.Unknown, Ctime: znode.Unknown, DataLength: znode.Unknown, NumChildren: znode.Unknown}
-	slices.SortStableFunc(matches, func(a, b Match) int {
-		if byStat == nil {
-			return strings.Compare(zpath.Base(a.Path), zpath.Base(b.Path))
+	slices.SortStableFunc(matches, func(first, second Match) int {
+		a, b := cmp.Or(first.Stat, unread), cmp.Or(second.Stat, unread)
+		switch key {
+		case "mtime":
+			return cmp.Or(cmp.Compare(a.Mtime, b.Mtime), cmp.Compare(a.Mzxid, b.Mzxid))
+		case "ctime":
+			return cmp.Or(cmp.Compare(a.Ctime, b.Ctime), cmp.Compare(a.Czxid, b.Czxid))
+		case "size":
+			return cmp.Compare(a.DataLength, b.DataLength)
+		case "children":
+			return cmp.Compare(a.NumChildren, b.NumChildren)
 		}
-		return byStat(cmp.Or(a.Stat, unread), cmp.Or(b.Stat, unread))
+		return strings.Compare(zpath.Base(first.Path), zpath.Base(second.Path))
 	})
 }
 
