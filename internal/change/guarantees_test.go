@@ -153,17 +153,42 @@ var (
 	}
 )
 
-// trial is one run of a writer on trees of its own.
-type trial struct {
+// stage is where one writer's trials run, one after the other. They share what sessions they can,
+// because the race detector is slow to set up a session's buffers.
+type stage struct {
 	*testing.T
 	bulkWriter
-	label, server, chroot string
-	// admin sees and changes everything.
-	admin  Job
+	server, chroot string
+	// admin sees and changes everything. rerunner finishes what a stopped writer left.
+	admin, rerunner Job
+}
+
+// trial is one run of a writer on new trees.
+type trial struct {
+	*stage
+	label  string
 	before treeState
 }
 
-var trialCount atomic.Int64
+func newStage(t *testing.T, server string, writer bulkWriter) *stage {
+	s := &stage{T: t, bulkWriter: writer, server: server, chroot: "/" + strings.ReplaceAll(writer.name, " ", "-")}
+	s.admin = openJob(t, server+s.chroot, superUser, func(message string) { t.Error(message) })
+	t.Cleanup(func() { s.admin.Session.Close() })
+	s.rerunner = openJob(t, server+s.chroot, operator, func(message string) { t.Error(message) })
+	t.Cleanup(func() { s.rerunner.Session.Close() })
+	_, err := s.admin.Session.Write(t.Context(), znode.CreateStep(znode.NewNode{Path: "/", ACL: znode.OpenACL()}))
+	Check(t, err)
+	return s
+}
+
+// emptying returns the steps that delete what the last trial left.
+func (s *stage) emptying() (steps []znode.Step) {
+	paths := slices.Sorted(maps.Keys(stateOf(s.T, s.admin)))
+	for _, path := range slices.Backward(paths) {
+		steps = append(steps, znode.DeleteStep(path, znode.AnyVersion))
+	}
+	return steps
+}
 
 func openJob(t *testing.T, hosts, secret string, report func(string)) Job {
 	address, err := session.ParseAddress(hosts)
@@ -202,17 +227,16 @@ func seededTree(random *rand.Rand, root string, closedACLs bool) (steps, acls []
 	return steps, acls
 }
 
-func newTrial(t *testing.T, server string, writer bulkWriter, seed, request int) *trial {
-	r := &trial{T: t, bulkWriter: writer, server: server, chroot: fmt.Sprint("/trial-", trialCount.Add(1))}
-	r.label = fmt.Sprintf("seed %d, request %d", seed, request)
-	r.admin = openJob(t, server+r.chroot, superUser, func(message string) { t.Error(message) })
+func (s *stage) newTrial(seed, request int) *trial {
+	t, writer := s.T, s.bulkWriter
+	r := &trial{stage: s, label: fmt.Sprintf("seed %d, request %d", seed, request)}
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	steps, acls := seededTree(random, "/src", writer.closedACLs)
 	if writer.hasTarget {
 		moreSteps, moreACLs := seededTree(random, "/dst", writer.closedACLs)
 		steps, acls = append(steps, moreSteps...), append(acls, moreACLs...)
 	}
-	_, err := r.admin.Session.Write(t.Context(), slices.Insert(steps, 0, znode.CreateStep(znode.NewNode{Path: "/", ACL: znode.OpenACL()}))...)
+	_, err := r.admin.Session.Write(t.Context(), append(s.emptying(), steps...)...)
 	Check(t, err)
 	w := applying{r.admin, r.admin.Session}.newSeparateBatcher(t.Context(), func([]znode.Step, []znode.StepResult) {})
 	for _, step := range acls {
@@ -312,8 +336,9 @@ func (r *trial) stopAt(request int) (reached bool) {
 	} else if !reached {
 		r.Errorf("%s: an undisturbed run reported %q", r.label, reports)
 	}
-	again := openJob(r.T, r.server+r.chroot, operator, func(message string) { r.Errorf("%s: the second run reported: %s", r.label, message) })
-	defer again.Session.Close()
+	again := r.rerunner
+	again.Warn = func(message string) { r.Errorf("%s: the second run reported: %s", r.label, message) }
+	again.Problem = func(err error) { again.Warn(err.Error()) }
 	if err := r.run(r.Context(), again, true, func() {}); err != nil {
 		r.Errorf("%s: the second run failed: %v", r.label, err)
 	}
@@ -399,38 +424,38 @@ func (r *trial) raceAt(request int, root, name string, kind int) (reached bool) 
 	return reached
 }
 
+// eachRequest runs a trial for each of the writer's requests, until try says that there are no more.
+func (s *stage) eachRequest(seed int, try func(r *trial, request int) (reached bool)) {
+	request := 0
+	for reached := true; reached && !s.Failed(); {
+		request++
+		reached = try(s.newTrial(seed, request), request)
+	}
+	s.Logf("seed %d: %d requests", seed, request-1)
+}
+
 func TestBulkWritersKeepTheirGuarantees(t *testing.T) {
 	ensemble := zktest.Start(t, sandbox.Options{JVMFlags: []string{
 		"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + strings.TrimPrefix(digestOf(superUser), "digest:"),
 	}})
 	server := ensemble.Hosts()
-	eachRequest := func(t *testing.T, writer bulkWriter, seed int, try func(r *trial, request int) bool) {
-		request := 0
-		for reached := true; reached && !t.Failed(); {
-			request++
-			r := newTrial(t, server, writer, seed, request)
-			reached = try(r, request)
-			r.admin.Session.Close()
-			r.admin = Job{} // the proxy's cleanup keeps the trial until the test ends, and a session has large buffers
-		}
-		t.Logf("seed %d: %d requests", seed, request-1)
-	}
 	t.Run("all", func(t *testing.T) {
 		for _, writer := range bulkWriters {
 			t.Run(writer.name, func(t *testing.T) {
 				t.Parallel()
+				s := newStage(t, server, writer)
 				for seed := range *guaranteeSeeds {
-					eachRequest(t, writer, seed, (*trial).stopAt)
+					s.eachRequest(seed, (*trial).stopAt)
 					for _, root := range []string{"/src", "/dst"} {
 						random := rand.New(rand.NewPCG(uint64(seed), 1))
 						if root == "/src" || strings.HasPrefix(writer.name, "cp") || strings.HasPrefix(writer.name, "mv") {
-							eachRequest(t, writer, seed, func(r *trial, request int) bool { return r.raceAtRandom(request, root, random) })
+							s.eachRequest(seed, func(r *trial, request int) bool { return r.raceAtRandom(request, root, random) })
 						}
 					}
 					// These two matter only in the moment before one request, which a random choice would seldom hit.
 					if strings.HasPrefix(writer.name, "mv") && !writer.hasTarget {
-						eachRequest(t, writer, seed, func(r *trial, request int) bool { return r.raceAt(request, "/src", r.unwrittenLeaf(), theyRemake) })
-						eachRequest(t, writer, seed, func(r *trial, request int) bool { return r.raceAt(request, "/dst", "/a/x", theyDelete) })
+						s.eachRequest(seed, func(r *trial, request int) bool { return r.raceAt(request, "/src", r.unwrittenLeaf(), theyRemake) })
+						s.eachRequest(seed, func(r *trial, request int) bool { return r.raceAt(request, "/dst", "/a/x", theyDelete) })
 					}
 				}
 			})
