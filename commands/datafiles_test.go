@@ -88,6 +88,7 @@ func TestReadingDataFiles(t *testing.T) {
 
 		{"--open story log --since 0x3 --until 0x4", 0, `^0x4 2026-12-26T12:07:11.631Z 0x1000038e36b0000 set /app/config version=1 data=".*"\n$`, `^$`},
 		{"--open story log -p --since 0xd^ /app/config", 0, `\n    -pool: 16\n    \+pool: 0\n$`, ""},
+		{"--open story log -p /app/a", 0, `\n    \+"1"\n(?s).*\n    -"1"\n$`, `^$`},
 		{"--open story log -p --json --since 0xf^ /app/b", 0, `"op":"set","path":"/app/b","version":1,"data":null,"old":"/wA=","encoding":"base64"}\n$`, ""},
 		{"--open story log --json --session 0x1000038e36b0001", 0, `^.*"kind":"ephemeral"}\n.*"op":"delete","path":"/app/worker","cause":"session-end"}\n$`, ""},
 		{"--open story log --json --since 0x18", 0, `^.*"session":"0x0","op":"delete","path":"/app/locks","cause":"server"}\n$`, ""},

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/mattn/go-runewidth"
 
@@ -222,16 +221,16 @@ func (c *loggedChange) renderPatch(page *output.Page) {
 	note := func(text string) { changes = append(changes, value.Change{Op: value.Hunk, Text: text}) }
 	switch {
 	case c.Op == datadir.Create:
-		changes = wholeValue(c.Data, value.Added)
+		changes = value.DiffWhole(value.Added, c.Data)
 	case c.Op == datadir.SetACL && c.OldACL != nil:
 		changes = []value.Change{{Op: value.Removed, Text: value.Escape("ACL " + acl.Format(c.OldACL))}}
 	case c.Op == datadir.SetACL:
 		note("the files lack the old ACL")
 	case !c.HasOld:
 		note("the files lack the old value")
-		changes = append(changes, wholeValue(c.Data, value.Added)...)
+		changes = append(changes, value.DiffWhole(value.Added, c.Data)...)
 	case c.Op == datadir.Delete:
-		changes = wholeValue(c.Old, value.Removed)
+		changes = value.DiffWhole(value.Removed, c.Old)
 	case value.Same(c.Old, c.Data):
 		note("same value")
 	default:
@@ -241,20 +240,4 @@ func (c *loggedChange) renderPatch(page *output.Page) {
 		changes = append(changes, value.Change{Op: value.Added, Text: value.Escape("ACL " + list)})
 	}
 	page.Diff(changes, diffIndent, 0)
-}
-
-// wholeValue shows a value that came or went as the lines of a diff.
-func wholeValue(data []byte, op value.Op) (changes []value.Change) {
-	const briefWidth = 75
-	if len(data) == 0 {
-		return nil
-	}
-	view := value.Describe(data)
-	if view.Kind == value.Binary {
-		view.Text = value.Brief(data, briefWidth)
-	}
-	for line := range strings.Lines(view.Text) {
-		changes = append(changes, value.Change{Op: op, Text: value.Escape(strings.TrimSuffix(line, "\n"))})
-	}
-	return changes
 }
