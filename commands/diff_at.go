@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 
-	"zksh/internal/image"
-
 	"zksh/internal/command"
 	"zksh/internal/datadir"
+	"zksh/internal/image"
 	"zksh/internal/tree"
 	"zksh/internal/znode"
 )
 
 // pastJob reads at the moment that --at names. The shell's own moment stays.
 func (w *treeWork) pastJob(ctx context.Context) (tree.Job, datadir.Moment, error) {
-	job, past := w.Job, w.call.DataFiles().NewReader()
+	past := w.call.DataFiles().NewReader()
+	job := w.Job
 	job.Reader = past
 	moment, err := command.MoveTo(ctx, past, w.call.Text("at"))
 	return job, moment, err

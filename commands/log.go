@@ -96,15 +96,7 @@ func logQuery(ctx context.Context, call *command.Call) (datadir.Query, error) {
 	}
 	query.Match = pattern.Matches
 	if query.Recursive {
-		query.Match = func(path string) bool {
-			for !pattern.Matches(path) {
-				if path == zpath.Root {
-					return false
-				}
-				path = zpath.Parent(path)
-			}
-			return true
-		}
+		query.Match = pattern.Covers
 	}
 	query.Path = pattern.Root()
 	query.Recursive = true

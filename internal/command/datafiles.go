@@ -144,8 +144,14 @@ func ParseRange(ctx context.Context, call *Call) (since, until *datadir.When, er
 	if until, err = parseBound(call, "until", end, dayStart); err != nil {
 		return nil, nil, err
 	}
-	if spelled := spellRange(since, until); spelled != "" {
-		call.Out.InfoToStderr(output.Faint, spelled)
+	isTime := func(when *datadir.When) bool { return when != nil && when.Kind == datadir.AtTime }
+	switch {
+	case isTime(since) && isTime(until):
+		call.Out.InfoToStderr(output.Faint, "From "+SpellTime(since.Time)+" to "+SpellTime(until.Time)+".")
+	case isTime(since):
+		call.Out.InfoToStderr(output.Faint, "From "+SpellTime(since.Time)+".")
+	case isTime(until):
+		call.Out.InfoToStderr(output.Faint, "Up to "+SpellTime(until.Time)+".")
 	}
 	return since, until, nil
 }
@@ -162,21 +168,6 @@ func parseBound(call *Call, flag string, end, dayStart time.Time) (*datadir.When
 		return nil, call.Usagef("--%s needs an exact moment", flag)
 	}
 	return &when, nil
-}
-
-// spellRange gives the ends of a range that are times, or "" if neither is.
-func spellRange(since, until *datadir.When) string {
-	hasSince := since != nil && since.Kind == datadir.AtTime
-	hasUntil := until != nil && until.Kind == datadir.AtTime
-	switch {
-	case hasSince && hasUntil:
-		return "From " + SpellTime(since.Time) + " to " + SpellTime(until.Time) + "."
-	case hasSince:
-		return "From " + SpellTime(since.Time) + "."
-	case hasUntil:
-		return "Up to " + SpellTime(until.Time) + "."
-	}
-	return ""
 }
 
 // RangeNotices lists what the logs cannot vouch for in a range.

@@ -11,21 +11,15 @@ import (
 	"zksh/internal/datadir"
 )
 
-// errNoMoment means that a text has none of the forms of a time.
-var errNoMoment = errors.New("no moment")
-
 // ParseWhen reads a moment: RFC 3339, a date with or without a time, a time of day, or an age.
 // The last two count back from now. Without a zone it is in now's.
 func ParseWhen(text string, now time.Time) (time.Time, error) {
-	moment, err := parseTime(text, now, now.Add(-24*time.Hour))
-	if err == errNoMoment {
-		err = fmt.Errorf("%q is not a moment such as 2026-12-26 03:12, 03:12 or 10m", excerpt(text))
-	}
-	return moment, err
+	return parseTime(text, now, now.Add(-24*time.Hour), "2026-12-26 03:12, 03:12 or 10m")
 }
 
 // parseTime counts an age back from now, and takes a time of day at its first occurrence after dayStart.
-func parseTime(text string, now, dayStart time.Time) (time.Time, error) {
+// The examples are for a text that is no moment.
+func parseTime(text string, now, dayStart time.Time, examples string) (time.Time, error) {
 	spelled := strings.ToUpper(strings.Join(strings.Fields(text), "T"))
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
 		if moment, err := time.Parse(layout, spelled); err == nil {
@@ -45,13 +39,14 @@ func parseTime(text string, now, dayStart time.Time) (time.Time, error) {
 			return inZone(nextOnTheWall(clock, dayStart.In(now.Location())), now.Location())
 		}
 	}
-	switch age, err := ParseAge(strings.TrimSpace(text)); {
+	age, err := ParseAge(strings.TrimSpace(text))
+	switch {
 	case errors.Is(err, errMonthsOrMinutes):
 		return time.Time{}, err
 	case err == nil && !isBareNumber(spelled):
 		return now.Add(-age), nil
 	}
-	return time.Time{}, errNoMoment
+	return time.Time{}, fmt.Errorf("%q is not a moment such as %s", excerpt(text), examples)
 }
 
 // onTheWall returns what a clock shows at a moment, as a time in UTC.
@@ -115,9 +110,6 @@ func ParseMomentAfter(text string, end, start time.Time) (datadir.When, error) {
 	case "fuzzy":
 		return datadir.When{Kind: datadir.Fuzzy}, nil
 	}
-	moment, err := parseTime(text, end, start)
-	if err == errNoMoment {
-		err = fmt.Errorf("%q is not a moment such as 2026-12-26 03:12, 03:12, 10m, 0x1a2, 0x1a2^ or latest", excerpt(text))
-	}
+	moment, err := parseTime(text, end, start, "2026-12-26 03:12, 03:12, 10m, 0x1a2, 0x1a2^ or latest")
 	return datadir.When{Kind: datadir.AtTime, Time: moment}, err
 }

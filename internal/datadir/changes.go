@@ -86,20 +86,24 @@ func (q *Query) covers(path []byte) bool {
 
 // Knows reports whether the files show, at any time, a node that the query's paths select.
 func (f *Files) Knows(ctx context.Context, query Query) (known bool, err error) {
+	inRecord := func(r *record) bool {
+		known = slices.ContainsFunc(r.steps, func(st step) bool { return query.covers(st.path) })
+		return !known
+	}
+	inSnapshot := func(n *savedNode) bool {
+		known = known || query.covers(n.path)
+		return true
+	}
 	err = f.withAllFiles(ctx, func() error {
-		err := f.timeline.runs.each(ctx, 0, endOfTime, func(r *record) bool {
-			known = slices.ContainsFunc(r.steps, func(st step) bool { return query.covers(st.path) })
-			return !known
-		})
-		// A node that no record names is in every snapshot of its segment.
+		err := f.timeline.runs.each(ctx, 0, endOfTime, inRecord)
+		// A node that no record names is in every snapshot of its segment, so the first sound one will do.
 		for _, s := range f.timeline.segments {
-			if known || err != nil {
-				break
+			for i := 0; i < len(s.snapshots) && !known && err == nil; i++ {
+				if failure := s.snapshots[i].load(ctx, inSnapshot); !isUnusable(failure) {
+					err = failure
+					break
+				}
 			}
-			_, err = s.loadFirstSound(ctx, func(n *savedNode) bool {
-				known = known || query.covers(n.path)
-				return true
-			})
 		}
 		return err
 	})

@@ -101,7 +101,8 @@ func (l *logReader) next() error {
 // checkRecord checks the record at an offset without holding it in memory.
 func checkRecord(file io.ReaderAt, offset int64, sum uint64, length int) error {
 	var mark [1]byte
-	switch _, err := file.ReadAt(mark[:], offset+prefixSize+int64(length)); {
+	_, err := file.ReadAt(mark[:], offset+prefixSize+int64(length))
+	switch {
 	case err == io.EOF:
 		return errCut
 	case err != nil:
@@ -119,16 +120,10 @@ func checkRecord(file io.ReaderAt, offset int64, sum uint64, length int) error {
 	return nil
 }
 
-var zeros [64 << 10]byte
+var zeros [jute.BufferSize]byte
 
-func isZero(data []byte) bool {
-	for ; len(data) > len(zeros); data = data[len(zeros):] {
-		if !bytes.Equal(data[:len(zeros)], zeros[:]) {
-			return false
-		}
-	}
-	return bytes.Equal(data, zeros[:len(data)])
-}
+// isZero takes up to one buffer.
+func isZero(data []byte) bool { return bytes.Equal(data, zeros[:len(data)]) }
 
 // findRecord searches from an offset for a sound record with a zxid above after. It returns its offset or -1,
 // and whether it passed anything but zeros.

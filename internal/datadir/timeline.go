@@ -56,16 +56,6 @@ func (s *segment) fileAt(zxid Zxid) *dataFile {
 	return &s.snapshots[0].dataFile
 }
 
-// loadFirstSound visits the segment's snapshots until one is sound, and returns that one or nil.
-func (s *segment) loadFirstSound(ctx context.Context, visit visitNode) (*snapshotFile, error) {
-	for _, snapshot := range s.snapshots {
-		if err := snapshot.load(ctx, visit); !isUnusable(err) {
-			return snapshot, err
-		}
-	}
-	return nil, nil
-}
-
 func (t *timeline) segmentOf(zxid Zxid) *segment {
 	for _, s := range t.segments {
 		if s.has(zxid) {
