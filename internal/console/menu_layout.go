@@ -92,7 +92,7 @@ func (m menuView) draw(window size, room int, look look) (rows []output.Line, co
 		var row output.Line
 		for i := top; i < end; i += g.down {
 			column := (i - top) / g.down * (g.cellWidth() + len(" "))
-			row = row.Fit(column).Join(g.drawItem(m.Candidates[i], i == m.selected))
+			row = row.Join(output.Spaces(column-row.Width()), g.drawItem(m.Candidates[i], i == m.selected))
 		}
 		rows = append(rows, row)
 	}

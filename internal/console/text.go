@@ -61,6 +61,9 @@ func decodeLine(encoded string) string {
 
 // shown escapes the characters that a terminal would interpret or hide. It uses no backslash, which could have been typed.
 func shown(style output.Style, text string) output.Line {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return output.Line{{Style: style, Text: text}}
+	}
 	var escaped strings.Builder
 	for i, r := range text {
 		switch {
