@@ -18,6 +18,8 @@ func (c Contender) Label() string {
 	switch {
 	case c.Summary() != "":
 		return value.Brief([]byte(c.Summary()), labelWidth)
+	case value.IsJSON(c.Data):
+		return value.Brief(c.Data, labelWidth)
 	case len(c.Data) > 0:
 		return value.BriefStored(c.Data, labelWidth)
 	case c.Session() != 0:
