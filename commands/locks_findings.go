@@ -14,24 +14,20 @@ const shownFindings = 10
 
 // findingRecord is a conclusion about a lock, with the command to run next.
 type findingRecord struct {
-	Notice  string           `json:"notice"`
-	Code    lock.FindingKind `json:"code"`
-	Path    string           `json:"path"`
-	Session output.Hex       `json:"session"`
-	Message string           `json:"message"`
-	Next    string           `json:"next,omitempty"`
+	Notice string `json:"notice"`
+	lock.Finding
 	// Time is set for a finding that comes up during a wait.
 	Time output.Time `json:"time,omitzero"`
 }
 
 func findingRecordOf(f lock.Finding) findingRecord {
-	return findingRecord{Notice: "finding", Code: f.Kind, Path: f.Path, Session: output.Hex(f.Session), Message: f.Message, Next: f.Next}
+	return findingRecord{Notice: "finding", Finding: f}
 }
 
 func (f findingRecord) Render(page *output.Page) {
 	output.Notice{Message: f.Message, Style: output.Caution, Time: f.Time}.Render(page)
 	if f.Next != "" {
-		page.Put(output.Faint, "  Next: ").Put(output.Strong, f.Next).End()
+		page.Put(output.Faint, "  Next: ").Put(output.Strong, f.Next).Put(output.Faint, f.Aside).End()
 	}
 }
 

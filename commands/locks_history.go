@@ -187,7 +187,7 @@ var gapNotes = map[lock.Gap]string{lock.BeforeLogs: "began before the logs", loc
 func (r turnRow) renderReadable(page *output.Page) {
 	t := r.turn
 	if r.day != "" {
-		page.Put(output.Faint, fmt.Sprintf(turnColumns+"%-8s  %-18s  %s", r.day, "WAIT", "HOLD", "END", "SESSION", "DATA")).End()
+		page.Put(output.Faint, fmt.Sprintf(turnColumns+"%-8s  %-18s  %s", r.day, "WAITED", "HELD", "END", "SESSION", "DATA")).End()
 	}
 	if r.path != "" {
 		page.Put(output.Accent, r.path).End()

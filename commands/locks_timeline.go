@@ -72,11 +72,11 @@ func (d *turnDigest) conclude(out output.Printer) {
 		out.InfoToStderr(output.Faint, `A hold with "?" follows the usual order, but the logs cannot show that its program did.`)
 	}
 	if worst := d.worst; worst != nil && worst.CausedWait > 0 {
-		finding := findingRecord{Notice: "finding", Code: "longest-blocker", Path: worst.Path, Session: output.Hex(worst.Session), Message: describeWorst(worst)}
+		finding := lock.Finding{Kind: "longest-blocker", Path: worst.Path, Session: output.Hex(worst.Session), Message: describeWorst(worst)}
 		if worst.Session != 0 {
 			finding.Next = "session " + finding.Session.String()
 		}
-		out.ToStderr(finding)
+		out.ToStderr(findingRecordOf(finding))
 	}
 }
 

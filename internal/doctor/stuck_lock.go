@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"zksh/internal/lock"
-	"zksh/internal/output"
 	"zksh/internal/tree"
 	"zksh/internal/znode"
 )
@@ -38,8 +37,8 @@ func stuckLock(r *run) {
 			// A chain of waits ends by itself, and healthy programs are full of them.
 			if stuck.Kind != lock.ChainRoot {
 				r.found(Finding{
-					Severity: Warning, Path: stuck.Path, Session: output.Hex(stuck.Session), Figure: contenders[stuck.Path],
-					Message: stuck.Message, Next: stuck.Next,
+					Severity: Warning, Path: stuck.Path, Session: stuck.Session, Figure: contenders[stuck.Path],
+					Message: stuck.Message, Next: stuck.Next, Aside: stuck.Aside,
 				})
 			}
 		}

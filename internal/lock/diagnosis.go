@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -89,36 +90,44 @@ func Diagnose(ctx context.Context, r znode.Reader, servers Servers, queues []Que
 		d.queues[i].Contenders = slices.Clone(d.queues[i].Contenders)
 	}
 	if servers != nil {
-		d.suspectAll()
-		d.look(ctx)
+		if err := d.examine(ctx, r); err != nil {
+			return Diagnosis{}, err
+		}
 	}
 	waits := newWaitGraph(d.queues, d.gone)
+	waits.fillVerdicts()
+	var findings []Finding
+	if d.staleErr == nil {
+		// A client that is gone comes first, since its deadlock ends with its session.
+		findings = slices.Concat(d.goneFindings(ctx), waits.deadlockFindings(), d.overtakenFindings(), d.abandonedFindings(), waits.chainFindings())
+	}
+	return Diagnosis{Queues: d.queues, Findings: findings, Unknown: d.describeUnknown()}, context.Cause(ctx)
+}
+
+// examine looks until the suspicions that are left can be trusted, and turns them into verdicts.
+func (d *examination) examine(ctx context.Context, r znode.Reader) error {
+	d.suspectAll()
+	d.look(ctx)
 	for round, length := range pauses {
-		if servers == nil || !d.needsAnotherLook(waits, round) {
+		stuck := newWaitGraph(d.queues, d.gone).stuckWaiters()
+		if !d.needsAnotherLook(stuck, round) {
 			break
 		}
 		if err := await.Sleep(ctx, length); err != nil {
-			return Diagnosis{}, err
+			return err
 		}
 		d.look(ctx)
-		if err := servers.CatchUp(ctx); err != nil {
-			// What we read may be long past, and a lock that has moved on would look stuck.
-			d.staleErr = err
-			waits.fillVerdicts()
-			return Diagnosis{Queues: d.queues, Unknown: d.describeUnknown()}, context.Cause(ctx)
+		d.staleErr = d.servers.CatchUp(ctx)
+		if d.staleErr != nil {
+			return nil // what we read may be long past, and a lock that has moved on would look stuck
 		}
 		// The nodes are read last: one that is still there has been there during every look.
-		if err := d.readAgain(ctx, r, waits); err != nil {
-			return Diagnosis{}, err
+		if err := d.readAgain(ctx, r, stuck); err != nil {
+			return err
 		}
-		waits = newWaitGraph(d.queues, d.gone)
 	}
-	if d.conclude() {
-		waits = newWaitGraph(d.queues, d.gone)
-	}
-	findings := slices.Concat(waits.deadlockFindings(), d.overtakenFindings(), d.goneFindings(ctx), d.abandonedFindings(), waits.chainFindings())
-	waits.fillVerdicts()
-	return Diagnosis{Queues: d.queues, Findings: findings, Unknown: d.describeUnknown()}, context.Cause(ctx)
+	d.conclude()
+	return nil
 }
 
 // examination is a diagnosis under way.
@@ -264,8 +273,7 @@ func (c *Contender) settle(holds bool) {
 	c.settled = true
 }
 
-func (d *examination) needsAnotherLook(waits *waitGraph, round int) bool {
-	stuck := waits.stuckWaiters()
+func (d *examination) needsAnotherLook(stuck []suspect, round int) bool {
 	if round == 0 {
 		return len(d.unconnected)+len(d.unwatched)+len(stuck) > 0
 	}
@@ -279,28 +287,26 @@ func (d *examination) needsAnotherLook(waits *waitGraph, round int) bool {
 }
 
 // readAgain drops the suspects whose lock has moved on.
-func (d *examination) readAgain(ctx context.Context, r znode.Reader, waits *waitGraph) error {
-	var paths []string
-	var czxids []int64
+func (d *examination) readAgain(ctx context.Context, r znode.Reader, stuck []suspect) error {
+	czxids := map[string]int64{}
 	read := map[*Queue]bool{}
-	for _, s := range slices.Concat(d.unconnected, d.unwatched, waits.stuckWaiters()) {
+	for _, s := range slices.Concat(d.unconnected, d.unwatched, stuck) {
 		if read[s.queue] {
 			continue
 		}
 		read[s.queue] = true
 		for _, c := range s.queue.Contenders {
 			if !c.asks {
-				paths = append(paths, c.Node)
-				czxids = append(czxids, c.Stat.Czxid)
+				czxids[c.Node] = c.Stat.Czxid
 			}
 		}
 	}
 	nodes := nodeSet{}
-	if err := nodes.read(ctx, r, znode.ReadData, paths); err != nil {
+	if err := nodes.read(ctx, r, znode.ReadData, slices.Collect(maps.Keys(czxids))); err != nil {
 		return err
 	}
-	for i, path := range paths {
-		if now, found := nodes[path]; !found || !now.Unreadable && now.Stat.Czxid != czxids[i] {
+	for path, czxid := range czxids {
+		if now, found := nodes[path]; !found || !now.Unreadable && now.Stat.Czxid != czxid {
 			d.gone[path] = true
 		}
 	}
@@ -314,8 +320,7 @@ func (d *examination) readAgain(ctx context.Context, r znode.Reader, waits *wait
 	return nil
 }
 
-// conclude turns the remaining suspicions into verdicts, and reports whether a holder in doubt has become sure.
-func (d *examination) conclude() (newHolders bool) {
+func (d *examination) conclude() {
 	for _, c := range d.unconnected {
 		c.Connected = No
 	}
@@ -323,10 +328,8 @@ func (d *examination) conclude() (newHolders bool) {
 		if c.Doubt.hangsOnWatch() {
 			c.settle(true)
 			c.Abandoned = No
-			newHolders = true
 		} else {
 			c.Abandoned = Yes
 		}
 	}
-	return newHolders
 }

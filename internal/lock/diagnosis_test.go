@@ -121,6 +121,28 @@ func TestDiagnosis(t *testing.T) {
 			s.afterLook = func() { delete(s.tree, nodes[0]) }
 			s.diagnose(t)
 		},
+		"a cycle through a waiter that does not wait": func(t *testing.T, s *scene) {
+			nodes := s.queue("a", 1, 2)
+			s.queue("b", 2, 1)
+			delete(s.watchers, nodes[0])
+			if holder := s.diagnose(t, WaiterAbandoned).Queues[0].Contenders[0]; holder.Deadlock != nil {
+				t.Errorf("the holder has %+v", holder.Verdict)
+			}
+		},
+		"a cycle whose clients are gone, and so will end": func(t *testing.T, s *scene) {
+			s.queue("a", 1, 2)
+			s.queue("b", 2, 1)
+			clear(s.clients)
+			s.diagnose(t, HolderGone, HolderGone, Deadlock)
+		},
+		"a cycle of three": func(t *testing.T, s *scene) {
+			s.queue("a", 1, 2)
+			s.queue("b", 2, 3)
+			s.queue("c", 3, 1)
+			if found := s.diagnose(t, Deadlock).Findings[0]; !strings.Contains(found.Aside, "any one of them") {
+				t.Errorf("found %+v", found)
+			}
+		},
 		"two readers that both want to write": func(t *testing.T, s *scene) {
 			s.queueOf("a", []string{uuid + readMarker, uuid + readMarker, uuid + writeMarker, uuid + writeMarker}, []int64{1, 2, 1, 2})
 			s.diagnose(t, Deadlock)

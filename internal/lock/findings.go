@@ -22,16 +22,37 @@ const (
 
 // Finding is one conclusion about a lock.
 type Finding struct {
-	Kind FindingKind
+	Kind FindingKind `json:"code"`
 	// Path is the lock, and Node and Session are the contender to look at.
-	Path, Node string
-	Session    int64
-	// Message is in whole sentences, and Next is a command to run.
-	Message, Next string
+	Path    string     `json:"path"`
+	Node    string     `json:"-"`
+	Session output.Hex `json:"session"`
+	// Message is in whole sentences, and Next is a command to run. For people, Aside follows that on its line.
+	Message string `json:"message"`
+	Next    string `json:"next,omitempty"`
+	Aside   string `json:"-"`
 }
 
-func newFinding(kind FindingKind, c suspect, message string, next ...string) Finding {
-	return Finding{Kind: kind, Path: c.queue.Path, Node: c.Node, Session: c.Session(), Message: message, Next: syntax.Join(next)}
+// findingToLookAt advises a look at the contender's session.
+func findingToLookAt(kind FindingKind, c suspect, message string) Finding {
+	session := output.Hex(c.Session())
+	return Finding{Kind: kind, Path: c.queue.Path, Node: c.Node, Session: session, Message: message, Next: "session " + session.String()}
+}
+
+func findingToBreak(kind FindingKind, c suspect, message string) Finding {
+	finding := findingToLookAt(kind, c, message)
+	finding.Next = "unlock --force " + syntax.Quote(c.Node)
+	return finding
+}
+
+// deadlockFinding names only one of the sides in its command, so it says that the choice is free.
+func deadlockFinding(c suspect, sides int, message string) Finding {
+	finding := findingToLookAt(Deadlock, c, message)
+	finding.Aside = " (stopping either side will do)"
+	if sides > 2 {
+		finding.Aside = " (stopping any one of them will do)"
+	}
+	return finding
 }
 
 // goneFindings has one finding for each session that holds a lock and has no connection.
@@ -62,7 +83,7 @@ func (d *examination) goneFindings(ctx context.Context) []Finding {
 	for _, c := range firsts {
 		message := fmt.Sprintf("The client that holds %s is gone: %s has no connection to any server. %s Break it sooner only if that process has stopped.",
 			FirstFew(locks[c.Session()]), c.FullLabel(), ending)
-		findings = append(findings, newFinding(HolderGone, c, message, "unlock", "--force", c.Node))
+		findings = append(findings, findingToBreak(HolderGone, c, message))
 	}
 	return findings
 }
@@ -78,7 +99,7 @@ func (d *examination) overtakenFindings() []Finding {
 		reported[c.queue] = true
 		message := fmt.Sprintf("A deadlock at %s: the reader %s waits for a writer that came after it, and that writer waits for the reader. "+
 			"This is a fault of kazoo 2.8. It lasts until one of them gives up or is stopped.", c.queue.Path, c.FullLabel())
-		findings = append(findings, newFinding(Deadlock, c, message, "session", output.Hex(c.Session()).String()))
+		findings = append(findings, deadlockFinding(c, 2, message))
 	}
 	return findings
 }
@@ -91,7 +112,7 @@ func (d *examination) abandonedFindings() []Finding {
 		}
 		message := fmt.Sprintf("A waiter for %s is abandoned: %s is connected, but does not watch the node before it. "+
 			"When its turn comes, it will block the lock until that session ends.", c.queue.Path, c.FullLabel())
-		findings = append(findings, newFinding(WaiterAbandoned, c, message, "unlock", "--force", c.Node))
+		findings = append(findings, findingToBreak(WaiterAbandoned, c, message))
 	}
 	return findings
 }
@@ -124,7 +145,7 @@ func (g *waitGraph) deadlockFindings() []Finding {
 		if first.asks {
 			first = cycle[1].waiter
 		}
-		findings = append(findings, newFinding(Deadlock, first, message, "session", output.Hex(first.Session()).String()))
+		findings = append(findings, deadlockFinding(first, len(cycle), message))
 	}
 	return findings
 }
@@ -135,7 +156,7 @@ func (g *waitGraph) chainFindings() []Finding {
 		root := chain[0].holder
 		message := fmt.Sprintf("%s holds %s and is the root of a chain: %s for it, through %s.",
 			root.FullLabel(), root.queue.Path, output.Count(len(chain), "session waits", "sessions wait"), FirstFew(locksOf(chain)))
-		findings = append(findings, newFinding(ChainRoot, root, message, "session", output.Hex(root.Session()).String()))
+		findings = append(findings, findingToLookAt(ChainRoot, root, message))
 	}
 	return findings
 }
