@@ -69,12 +69,15 @@ func planRevert(ctx context.Context, w *treeWork) (*write, error) {
 	} else {
 		list.Steps = []change.Step{{Step: znode.SetStep(path, record.new, node.Stat.Version), Before: &node}}
 	}
-	record.watched = watchShows(call, path)
+	watched := watchShows(call, path)
 	// Under a watch of one key, the operator has not seen what else has changed.
-	planned.insists = !record.watched && slices.ContainsFunc(call.Watches().List(), func(w *watch.Watch) bool {
+	planned.insists = !watched && slices.ContainsFunc(call.Watches().List(), func(w *watch.Watch) bool {
 		return w.Key != "" && w.FollowsValueOf(path)
 	})
-	planned.report = func(planSummary) error { return call.Out.SummaryToStderr(record) }
+	planned.report = func(summary planSummary) error {
+		record.diffShown = watched || summary.asked
+		return call.Out.SummaryToStderr(record)
+	}
 	return planned, nil
 }
 
@@ -139,8 +142,8 @@ type revertRecord struct {
 	Created bool  `json:"created"`
 
 	old, new []byte
-	// watched means that a watch shows the diff.
-	watched, lostACL bool
+	// diffShown means that a watch or a question shows the diff.
+	diffShown, lostACL bool
 }
 
 func (r revertRecord) Render(page *output.Page) {
@@ -155,7 +158,7 @@ func (r revertRecord) Render(page *output.Page) {
 	if r.lostACL {
 		page.Message(output.Caution, "Its old ACL is not known, so it has the default one.")
 	}
-	if !r.watched {
+	if !r.diffShown {
 		valueChange{r.old, r.new}.Render(page)
 	}
 }

@@ -129,4 +129,9 @@ func TestRevertAsksWhereOnlyOneKeyWasShown(t *testing.T) {
 	p.Type("revert /c\r")
 	p.WaitFor(`+host: "a"`)
 	p.WaitFor("[y/N]")
+	p.Type("y\r")
+	p.WaitForPrompt()
+	if screen := p.Screen(); !strings.Contains(screen, "version 0 again") || strings.Count(screen, `+host: "a"`) != 1 {
+		t.Errorf("got\n%s", screen)
+	}
 }

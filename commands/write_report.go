@@ -35,6 +35,8 @@ type planSummary struct {
 	entry int
 	// passedOver means that some node has been named as refused or unreadable.
 	passedOver bool
+	// asked means that a question has shown the plan.
+	asked bool
 }
 
 // raised is such as "2 counters and 1 version", or "".
@@ -91,6 +93,7 @@ func (r *runner) summary(done change.Outcome) planSummary {
 	summary := summaryOf(done)
 	summary.Path, summary.Server = r.call.Arg(0), r.site.name
 	summary.Writes = r.outline.Writes
+	summary.asked = r.asked
 	return summary
 }
 
