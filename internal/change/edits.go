@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -45,26 +46,19 @@ func (l editList) Find(path string) (int, bool) {
 
 func (l editList) Parent(i int) (int, bool) { return l.Find(zpath.Parent(l.list[i].Path)) }
 
-func (l editList) Value(i int) ([]byte, error) { return l.after(i).Value, nil }
+func (l editList) Value(i int) ([]byte, error) { return l.list[i].After.Value, nil }
 
-func (l editList) Size(i int) int { return len(l.after(i).Value) }
+func (l editList) Size(i int) int { return len(l.list[i].After.Value) }
 
 func (l editList) ACL(i int) []znode.ACL {
 	if edit := &l.list[i]; edit.Before != nil && !edit.NewACL {
 		return edit.Before.ACL
 	}
-	return l.after(i).ACL
+	return l.list[i].After.ACL
 }
 
 func (l editList) Counts(i int) (counter, version int32) {
-	return l.after(i).Counter, l.after(i).Version
-}
-
-func (l editList) after(i int) State {
-	if state := l.list[i].After; state != nil {
-		return *state
-	}
-	return State{}
+	return l.list[i].After.Counter, l.list[i].After.Version
 }
 
 // PlanEdits plans the edits, which must include the parent of each node that is made or deleted.
@@ -96,6 +90,7 @@ func (j Job) PlanEdits(ctx context.Context, edits []Edit, keep image.Keep) (_ *E
 }
 
 func (p *Edits) addTarget(edit Edit) {
+	edit.After = cmp.Or(edit.After, &State{})
 	index := len(p.targets)
 	p.edits.list = append(p.edits.list, edit)
 	p.edits.indexes[edit.Path] = index
@@ -104,7 +99,7 @@ func (p *Edits) addTarget(edit Edit) {
 		return
 	}
 	t := target{exists: true, seen: image.RevisionOf(edit.Before.Stat), size: edit.Before.Stat.DataLength, newValue: edit.NewValue, newACL: edit.NewACL}
-	t.unverified = p.edits.after(index).Version <= t.seen.Version // so that its version is left alone
+	t.unverified = edit.After.Version <= t.seen.Version // so that its version is left alone
 	p.targets = append(p.targets, t)
 	if t.newACL && t.newValue {
 		p.oldACLs[index] = edit.Before.ACL
