@@ -12,6 +12,7 @@ import (
 	"zksh/internal/change"
 	"zksh/internal/image"
 	"zksh/internal/image/dir"
+	"zksh/internal/znode"
 
 	"zksh/internal/command"
 	"zksh/internal/localfile"
@@ -177,6 +178,9 @@ func (w *treeWork) exportToDir(ctx context.Context, name string) error {
 	}
 	defer folder.Close()
 	plan, err := dir.PlanExport(ctx, w.Job, img, folder, call.Has("overwrite"))
+	if err == nil && !call.Has("no-acl") && !w.Reader.Lacks().Has(znode.ACLs) {
+		err = plan.NotePrivate(ctx)
+	}
 	if err != nil {
 		return untouched(err)
 	}

@@ -131,6 +131,7 @@ func (p *Copy) amend(i int, action *Action) {
 		return
 	}
 	action.ACLSource = p.DefaultACL.Source
+	action.WasPrivate = p.img.WasPrivate[i]
 	// An image whose ACLs are to be ignored may still hold them.
 	action.SourceACL = p.img.ACL(i)
 	if list, known := p.sourceACLs[i]; known {

@@ -71,6 +71,8 @@ type Action struct {
 	ACLSource ACLSource
 	// SourceACL is the list that the value has where it comes from, if that list is not copied and is known.
 	SourceACL []znode.ACL
+	// WasPrivate means that not everybody could read the value, under a list that is not known.
+	WasPrivate bool
 }
 
 // State is what a node is to hold.

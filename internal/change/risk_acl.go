@@ -23,13 +23,16 @@ func (j Job) FindOpenACL(ctx context.Context, plan Plan) (*Risk, error) {
 		if action.ACLSource != Fallback || !action.WritesValue() {
 			return nil
 		}
-		private := len(action.After.Value) > 0 && action.SourceACL != nil && !acl.Public(action.SourceACL)
+		hasValue := len(action.After.Value) > 0
+		private := hasValue && action.SourceACL != nil && !acl.Public(action.SourceACL)
 		action.After.Value = nil
 		switch {
 		case private && action.Verb == Update:
 			toCheck = append(toCheck, action)
 		case private:
 			add(action.Path, "Anybody could read "+action.Path+", whose value has the ACL "+spellACL(action.SourceACL)+" now.")
+		case hasValue && action.WasPrivate && action.Verb == Create:
+			add(action.Path, "Anybody could read "+action.Path+", which was private when it was exported.")
 		case action.Verb == Update, latestTop != "" && zpath.Within(action.Path, latestTop):
 		default:
 			latestTop = action.Path

@@ -27,6 +27,8 @@ type Image struct {
 	ExportedFrom string
 	// Displaced is an export in a subfolder that is from within Root, but stands for another path here.
 	Displaced *Part
+	// WasPrivate holds the indexes of a folder's nodes that not everybody could read when they were exported.
+	WasPrivate map[int]bool
 	// Excluded has the patterns that an export was made with.
 	Excluded []tree.Glob
 	// BelowLimit counts the children of the nodes at the depth limit.

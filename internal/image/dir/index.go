@@ -33,11 +33,16 @@ type dirIndex struct {
 	dirHeader
 	globs    []tree.Glob
 	modified time.Time
-	// files says of each whether it stands for a null value while it is empty.
-	files map[string]bool
+	files    map[string]fileNote
 	// longNames holds the names that were shortened, by their hashes.
 	longNames  map[string]string
 	unreadable map[string]bool
+}
+
+// fileNote is what an index says of a file.
+type fileNote struct {
+	// null means that it stands for a null value while it is empty, and private that not everybody could read its node.
+	null, private bool
 }
 
 type dirHeader struct {
@@ -46,6 +51,8 @@ type dirHeader struct {
 	Root       string   `json:"root"`
 	Exclude    []string `json:"exclude,omitempty"`
 	Unfinished bool     `json:"unfinished,omitempty"`
+	// Private names files and folders. It stands here, where every release passes over an unknown key.
+	Private []string `json:"private,omitempty"`
 }
 
 type dirIndexLine struct {
@@ -56,7 +63,7 @@ type dirIndexLine struct {
 }
 
 func newDirIndex() *dirIndex {
-	return &dirIndex{files: map[string]bool{}, longNames: map[string]string{}, unreadable: map[string]bool{}}
+	return &dirIndex{files: map[string]fileNote{}, longNames: map[string]string{}, unreadable: map[string]bool{}}
 }
 
 // readIndex returns an index without a Root if the folder has none.
@@ -96,6 +103,7 @@ func (x *dirIndex) decode(input io.Reader) error {
 	if x.globs, err = tree.RecordedGlobs(x.Exclude); err != nil {
 		return err
 	}
+	slices.Sort(x.Private)
 	lines.DisallowUnknownFields()
 	for {
 		var line dirIndexLine
@@ -105,7 +113,7 @@ func (x *dirIndex) decode(input io.Reader) error {
 		case err != nil:
 			return fmt.Errorf("it is damaged after byte %d: %w", lines.InputOffset(), err)
 		case line.File != "":
-			x.files[line.File] = line.Null
+			x.files[line.File] = fileNote{null: line.Null, private: x.isPrivate(line.File)}
 		case line.Name != "":
 			x.longNames[hashName(line.Name)] = line.Name
 		case zpath.Validate(line.Unreadable) == nil && zpath.Within(zpath.Parent(line.Unreadable), x.Root):
@@ -122,7 +130,7 @@ func (x *dirIndex) encode() []byte {
 	lines := json.NewEncoder(&text)
 	_ = lines.Encode(x.dirHeader) // strings, numbers and booleans cannot fail
 	for _, file := range slices.Sorted(maps.Keys(x.files)) {
-		_ = lines.Encode(dirIndexLine{File: file, Null: x.files[file]})
+		_ = lines.Encode(dirIndexLine{File: file, Null: x.files[file].null})
 	}
 	for _, name := range slices.Sorted(maps.Values(x.longNames)) {
 		_ = lines.Encode(dirIndexLine{Name: name})

@@ -145,13 +145,13 @@ func (p *Plan) describe(folder foundEntry, entry fs.DirEntry) foundEntry {
 		e.unreadable = e.unreadable || p.image.Unreadable[e.node]
 	}
 	composed := norm.NFC.String(e.file)
-	null, listed := p.index.files[composed]
+	note, listed := p.index.files[composed]
 	e.listed = listed && e.mode.IsRegular()
 	if e.spared() && err == nil && strings.Contains(entry.Name(), hashMark) {
 		p.final.longNames[hashName(name)] = name
 	}
 	if e.spared() && e.listed {
-		p.final.files[composed] = null
+		p.final.files[composed] = note
 		p.finalSums[composed] = p.oldSums[composed]
 	}
 	return e
@@ -195,7 +195,7 @@ func (l layout) place(i int, file string) error {
 			return err
 		}
 		l.wanted = append(l.wanted, wantedEntry{file: valueFile, index: i})
-		l.final.files[valueFile] = value == nil
+		l.final.files[valueFile] = fileNote{null: value == nil}
 		l.finalSums[valueFile] = []string{sumOf(value)}
 		l.Written++
 	}

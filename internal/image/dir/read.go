@@ -37,6 +37,7 @@ func Read(ctx context.Context, j tree.Job, name string, records *Records) (*imag
 	}
 	r := reader{Job: j, Dir: d, records: records, image: image.New(root, false)}
 	r.image.HasCounters = false
+	r.image.WasPrivate = map[int]bool{}
 	r.image.ExportedFrom = records.ExportedFrom
 	r.image.Displaced = records.displaced
 	r.image.Excluded = records.Exclude
@@ -214,13 +215,16 @@ func (r *reader) readFile(at place, parent int) error {
 	if err != nil {
 		return r.errorAt(at.file, err)
 	}
-	null, listed := r.records.files[norm.NFC.String(at.file)]
-	if len(value) == 0 && null {
+	note, listed := r.records.files[norm.NFC.String(at.file)]
+	if len(value) == 0 && note.null {
 		value = nil
 	}
 	index, err := r.image.Add(parent, zpath.Base(at.node), value, nil)
 	if err == nil && len(value) == 0 && !listed {
 		r.image.AllowNull(index)
+	}
+	if note.private {
+		r.image.WasPrivate[index] = true
 	}
 	return err
 }

@@ -30,7 +30,7 @@ type Records struct {
 	// indexed holds the topmost folders that an export wrote.
 	indexed map[string]bool
 	// files and longNames are as in an index.
-	files     map[string]bool
+	files     map[string]fileNote
 	longNames map[string]string
 	// unreadable holds paths within root.
 	unreadable map[string]bool
@@ -42,7 +42,7 @@ type Records struct {
 // ReadRecords reads the indexes that concern a folder, which need not exist, for work on the subtree at root.
 // It does not search the parts that are excluded.
 func ReadRecords(ctx context.Context, name, root string, typed tree.Exclusion) (*Records, error) {
-	r := &Records{root: root, indexed: map[string]bool{}, files: map[string]bool{}, longNames: map[string]string{}, unreadable: map[string]bool{}}
+	r := &Records{root: root, indexed: map[string]bool{}, files: map[string]fileNote{}, longNames: map[string]string{}, unreadable: map[string]bool{}}
 	d, err := Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, r.addAbove(name)
@@ -72,8 +72,8 @@ func (r *Records) addWithin(d *Dir, index *dirIndex, folder, node string) {
 	if index.Unfinished {
 		r.unfinished = d.label(folder)
 	}
-	for file, null := range index.files {
-		r.addFile(norm.NFC.String(path.Join(folder, file)), null)
+	for file, note := range index.files {
+		r.addFile(norm.NFC.String(path.Join(folder, file)), note)
 	}
 	maps.Copy(r.longNames, index.longNames)
 	for unreadable := range index.unreadable {
@@ -113,9 +113,9 @@ func (r *Records) addGlobs(index *dirIndex, samePlaces []tree.Glob) {
 }
 
 // addFile lets the first index that lists a file decide.
-func (r *Records) addFile(file string, null bool) {
+func (r *Records) addFile(file string, note fileNote) {
 	if _, listed := r.files[file]; !listed {
-		r.files[file] = null
+		r.files[file] = note
 	}
 }
 
@@ -189,9 +189,9 @@ func (r *Records) addFrom(above *Dir, way []string) {
 		}
 	}
 	prefix := norm.NFC.String(path.Join(way...)) + "/"
-	for file, null := range index.files {
+	for file, note := range index.files {
 		if ours, found := strings.CutPrefix(file, prefix); found {
-			r.addFile(ours, null)
+			r.addFile(ours, note)
 			r.indexed["."] = true
 		}
 	}
