@@ -101,7 +101,8 @@ func (s *screen) stopHolding() {
 		s.pending = fmt.Appendf(s.pending, "Dropped the oldest %s: over %d MiB of output waited for the terminal.\n",
 			output.Count(s.droppedLines, "line", "lines"), maxHeldBytes>>20)
 	}
-	s.held, s.droppedLines = false, 0
+	s.held = false
+	s.droppedLines = 0
 }
 
 func (s *screen) setStatus(line string) {
@@ -269,7 +270,8 @@ func (s *screen) paint(control string, all bool) {
 		lineEnded := bytes.HasPrefix(output, []byte(s.drawn.text))
 		lineGrew := len(output) == 0 && area != nil && strings.HasPrefix(area.text, s.drawn.text)
 		if lineEnded || lineGrew {
-			kept, s.drawn = s.drawn.text, nil
+			kept = s.drawn.text
+			s.drawn = nil
 		}
 	}
 

@@ -121,18 +121,12 @@ func (d *details) update(s *source, width int) {
 
 	change := n.change
 	if files := s.frame.call.DataFiles(); files != nil {
-		d.history.update(s, path, func(ctx context.Context, path string) nodeHistory { return readHistory(ctx, files, path) })
-		if d.history.ready {
-			d.pastChange.update(s, d.history.result, func(ctx context.Context, h nodeHistory) *nodeChange { return h.readLastChange(ctx, files) })
-		}
-		if step := d.pendingStep; step != nil && d.history.ready {
-			d.pendingStep = nil
-			step()
-		}
+		d.updateHistory(s, files)
 		change = d.pastChange.result
 	}
 
-	if input := (layoutInput{n.content, change, width}); input.isQuick() && input != d.layout.from {
+	input := layoutInput{n.content, change, width}
+	if input.isQuick() && input != d.layout.from {
 		d.layout.set(input, layOut(s.ctx, input))
 	} else if n.content != nil {
 		d.layout.update(s, input, layOut)

@@ -17,12 +17,22 @@ type nodeHistory struct {
 	err error
 }
 
-// readHistory waits a little first, since it scans the logs and the selection may only be passing.
-func readHistory(ctx context.Context, files *datadir.Reader, path string) (history nodeHistory) {
-	if await.Sleep(ctx, settleDelay) == nil {
-		history.History, history.err = files.History(ctx, path)
+func (d *details) updateHistory(s *source, files *datadir.Reader) {
+	d.history.update(s, d.path, func(ctx context.Context, path string) (history nodeHistory) {
+		// It scans the logs, and the selection may only be passing.
+		if await.Sleep(ctx, settleDelay) == nil {
+			history.History, history.err = files.History(ctx, path)
+		}
+		return history
+	})
+	if !d.history.ready {
+		return
 	}
-	return history
+	d.pastChange.update(s, d.history.result, func(ctx context.Context, h nodeHistory) *nodeChange { return h.readLastChange(ctx, files) })
+	if step := d.pendingStep; step != nil {
+		d.pendingStep = nil
+		step()
+	}
 }
 
 // readLastChange reads the node's last change up to the files' moment. It returns nil if there is nothing to say.
@@ -94,21 +104,19 @@ func (b *browser) stepHistory(forward bool) {
 	moment, _ := files.Moment()
 	target, gap := history.step(moment.Zxid, forward)
 	switch {
-	case target == "" && gap != nil:
+	case target != "":
+		b.frame.run([]string{"at", target}, func(error) {
+			b.source.stop()
+			b.source = newSource(b.frame, b.tree)
+			b.details.forgetMoment()
+		})
+	case gap != nil:
 		b.frame.say(output.Caution, "The logs show no further change, but they have a gap: "+gap.Message)
-		return
-	case target == "" && forward:
+	case forward:
 		b.frame.say(output.Faint, "The logs hold no later change to this node.")
-		return
-	case target == "":
+	default:
 		b.frame.say(output.Faint, "The logs hold no earlier change to this node.")
-		return
 	}
-	b.frame.run([]string{"at", target}, func(error) {
-		b.source.stop()
-		b.source = newSource(b.frame, b.tree)
-		b.details.forgetMoment()
-	})
 }
 
 // step returns the next moment in one direction. If there is none, it returns any gap that may hide one.
