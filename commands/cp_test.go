@@ -32,8 +32,8 @@ func TestACopyToAnotherEnsembleMayGoUpwards(t *testing.T) {
 	other := shelltest.At(t, zktest.Server(t))
 	root := zktest.Root(t)
 	other.Must("create", "-p", root+"/new/old")
-	// The sandbox has the same paths.
-	script := "create -p " + root + "/new/key\ncp -R " + root + "/new " + root + " --to " + other.Server + " --overwrite --prune"
+	// The sandbox has the same paths. Within one ensemble no --allow would let this prune pass.
+	script := "create -p " + root + "/new/key\ncp -R " + root + "/new " + root + " --to " + other.Server + " --overwrite --prune --allow wrong-root"
 	if result := other.Pipe(script, "--sandbox", "--script", "-"); result.Status != 0 || other.Must("ls", root) != "[key]\n" {
 		t.Errorf("cp gave %+v", result)
 	}
