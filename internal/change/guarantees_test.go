@@ -67,7 +67,7 @@ func copying(placement Placement) func(context.Context, Job, bool, func()) error
 	return func(ctx context.Context, j Job, again bool, planned func()) error {
 		placement := placement
 		if again && placement.Moves {
-			if _, err := j.Session.Stat(ctx, "/src"); errors.Is(err, znode.NoNode) {
+			if _, err := j.Session.Read(ctx, znode.ReadStat, "/src"); errors.Is(err, znode.NoNode) {
 				return nil // only the last answer was lost
 			}
 			placement.Replace = cmp.Or(placement.Replace, ReplaceStaleCopies)
@@ -382,8 +382,8 @@ func (r *trial) raceAt(request int, root, name string, kind int) (reached bool) 
 	reports, reached := r.attempt(request, func(planned bool) bool {
 		defer close(done)
 		_, err := r.admin.Session.Write(r.Context(), steps...)
-		parent, _ := r.admin.Session.GetACL(r.Context(), zpath.Parent(steps[len(steps)-1].Node.Path))
-		_, missing := r.admin.Session.Stat(r.Context(), "/src"+name)
+		parent, _ := r.admin.Session.Read(r.Context(), znode.ReadACL, zpath.Parent(steps[len(steps)-1].Node.Path))
+		_, missing := r.admin.Session.Read(r.Context(), znode.ReadStat, "/src"+name)
 		sourceWasThere.Store(missing == nil)
 		wrote.Store(err == nil)
 		beforePlan.Store(!planned)

@@ -71,7 +71,7 @@ func TestWriteStory(t *testing.T) {
 		write(t, ops, znode.CreateStep(znode.NewNode{Path: "/app/lease", ACL: znode.OpenACL(), TTL: time.Hour}))  // 0x17
 		write(t, ops, create("/app/locks/x", ""), znode.DeleteStep("/app/locks/x", -1))                           // 0x18
 		zktest.Eventually(t, "the container's end", func() bool {                                                 // 0x19
-			_, err := ops.Stat(t.Context(), "/app/locks")
+			_, err := ops.Read(t.Context(), znode.ReadStat, "/app/locks")
 			return errors.Is(err, znode.NoNode)
 		})
 	}

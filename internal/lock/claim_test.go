@@ -346,7 +346,7 @@ func TestParentsAreContainersExceptForKazoo(t *testing.T) {
 	server := zktest.Start(t, sandbox.Options{JVMFlags: []string{"-Dznode.container.checkIntervalMs=20"}}).Hosts()
 	c := connect(t, server, 0)
 	exists := func(path string) bool {
-		_, err := c.session.Stat(bounded(t), path)
+		_, err := c.session.Read(bounded(t), znode.ReadStat, path)
 		return !errors.Is(err, znode.NoNode)
 	}
 	// Only servers that have this node have containers.

@@ -5,6 +5,7 @@ import (
 
 	"zksh/internal/testkit/peertest"
 	"zksh/internal/testkit/zktest"
+	"zksh/internal/znode"
 )
 
 func wantSummary(t *testing.T, c *client, path, want string) Queue {
@@ -43,8 +44,8 @@ func testKazooSemaphore(t *testing.T, kazoo *peertest.Peer) {
 			continue
 		}
 		zktest.Eventually(t, "a waiter", func() bool {
-			stat, err := c.session.Stat(bounded(t), path+"-__lock__")
-			return err == nil && int(stat.NumChildren) == i-1
+			parent, err := c.session.Read(bounded(t), znode.ReadStat, path+"-__lock__")
+			return err == nil && int(parent.Stat.NumChildren) == i-1
 		})
 	}
 	const want = "holder:lease holder:lease waiter:lease waiter:lease"

@@ -10,6 +10,7 @@ import (
 
 	"zksh/internal/testkit/peertest"
 	"zksh/internal/testkit/zktest"
+	"zksh/internal/znode"
 )
 
 type pairing struct {
@@ -60,7 +61,7 @@ func summary(q Queue) string {
 func wantRefusal(t *testing.T, c *client, path string, found Recipe, forms ...Form) {
 	t.Helper()
 	before := c.queue(path)
-	stat, err := c.session.Stat(bounded(t), path)
+	parent, err := c.session.Read(bounded(t), znode.ReadStat, path)
 	must(t, err)
 	for _, form := range forms {
 		var refusal *Error
@@ -68,7 +69,7 @@ func wantRefusal(t *testing.T, c *client, path string, found Recipe, forms ...Fo
 			t.Errorf("%v beside %s: %v", form, found, err)
 		}
 	}
-	if after, err := c.session.Stat(bounded(t), path); err != nil || after.Cversion != stat.Cversion {
+	if after, err := c.session.Read(bounded(t), znode.ReadStat, path); err != nil || after.Stat.Cversion != parent.Stat.Cversion {
 		t.Errorf("a refused request wrote beside %s: %v", summary(before), err)
 	}
 }

@@ -48,22 +48,6 @@ func readWithLibrary(client *zk.Conn, kind znode.ReadKind, path string) (node zn
 	return node, nil
 }
 
-// Get reads a node's value and stat.
-func (s *Session) Get(ctx context.Context, path string) (znode.Node, error) {
-	return s.Read(ctx, znode.ReadData, path)
-}
-
-// GetACL reads a node's access list and stat.
-func (s *Session) GetACL(ctx context.Context, path string) (znode.Node, error) {
-	return s.Read(ctx, znode.ReadACL, path)
-}
-
-// Stat reads a node's stat. A missing node is the error NoNode.
-func (s *Session) Stat(ctx context.Context, path string) (znode.Stat, error) {
-	node, err := s.Read(ctx, znode.ReadStat, path)
-	return node.Stat, err
-}
-
 // Now implements znode.Reader.
 func (s *Session) Now() time.Time { return time.Now() }
 

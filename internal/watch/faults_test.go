@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"zksh/internal/testkit/zktest"
+	"zksh/internal/znode"
 )
 
 func TestAGapIsFollowedByTheDifference(t *testing.T) {
@@ -48,7 +49,7 @@ func TestAStalledReaderGetsChangesCoalescedAndCounted(t *testing.T) {
 	for i := 2; i <= 200; i++ {
 		r.set("/a", strconv.Itoa(i))
 	}
-	_, err := r.session.Get(t.Context(), "/a")
+	_, err := r.session.Read(t.Context(), znode.ReadData, "/a")
 	r.must(err)
 	l.stall.Unlock()
 	l.expect("changed /a 200 skipped=198")
