@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 )
 
 // A server hashes a path in its JVM's default charset, which writes "?" for a character that it lacks.
@@ -17,8 +19,7 @@ const (
 	charsets
 )
 
-// cp1252Extras are the characters from 0x80 on, where Cp1252 differs from Latin-1.
-var cp1252Extras = []rune("€\x00‚ƒ„…†‡ˆ‰Š‹Œ\x00Ž\x00\x00‘’“”•–—˜™š›œ\x00žŸ")
+var codePages = [charsets]*charmap.Charmap{charsetLatin1: charmap.ISO8859_1, charsetCp1252: charmap.Windows1252}
 
 func encodePath(path []byte, charset int) []byte {
 	if charset == charsetUTF8 {
@@ -26,14 +27,14 @@ func encodePath(path []byte, charset int) []byte {
 	}
 	var encoded []byte
 	for _, r := range string(path) {
-		switch extra := slices.Index(cp1252Extras, r); {
-		case r < utf8.RuneSelf, r <= 0xff && charset != charsetASCII:
-			encoded = append(encoded, byte(r))
-		case extra >= 0 && charset == charsetCp1252:
-			encoded = append(encoded, byte(0x80+extra))
-		default:
-			encoded = append(encoded, '?')
+		code, known := byte(r), r < utf8.RuneSelf
+		if charset != charsetASCII {
+			code, known = codePages[charset].EncodeRune(r)
 		}
+		if !known {
+			code = '?'
+		}
+		encoded = append(encoded, code)
 	}
 	return encoded
 }

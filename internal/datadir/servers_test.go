@@ -230,7 +230,7 @@ func (p pictures) compare(t *testing.T, dirs ...string) (covered int) {
 
 func TestFilesEqualAStandaloneServer(t *testing.T) {
 	t.Parallel()
-	compareWithStandaloneServers(t, 300, 4)
+	compareWithStandaloneServers(t, 300, 5)
 }
 
 // compareWithStandaloneServers starts with a ballast of so many nodes, and writes for so many rounds.
