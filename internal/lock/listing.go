@@ -44,7 +44,7 @@ func nameIn(lock, node string) string {
 	case node == lock:
 		return Self
 	case zpath.Within(node, lock):
-		return strings.TrimPrefix(node, zpath.Child(lock, ""))
+		return strings.TrimPrefix(node[len(lock):], "/")
 	}
 	return "../" + nameIn(zpath.Parent(lock), node)
 }

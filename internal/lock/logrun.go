@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"zksh/internal/datadir"
@@ -26,22 +27,15 @@ type logRun struct {
 
 func (run logRun) turns(ctx context.Context, visit func(*Turn) error) error {
 	var pending []*openTurn
-	// long has the turns that very many later ones overtake, by their arrival.
-	var long map[int]*Turn
-	emit := func() (err error) {
-		for len(pending) > 0 {
+	longTurns := sync.OnceValues(func() (map[int]*Turn, error) { return run.longTurns(ctx) })
+	emit := func() error {
+		for len(pending) > maxPending || len(pending) > 0 && pending[0].over {
 			turn := &pending[0].Turn
-			switch {
-			case pending[0].over:
-			case len(pending) <= maxPending:
-				return nil
-			case long == nil:
-				long, err = run.longTurns(ctx)
+			if !pending[0].over {
+				long, err := longTurns()
 				if err != nil {
 					return err
 				}
-				continue
-			default:
 				turn = long[pending[0].arrival]
 			}
 			pending[0] = nil
@@ -58,6 +52,7 @@ func (run logRun) turns(ctx context.Context, visit func(*Turn) error) error {
 }
 
 // longTurns replays everything to find the turns that are still open when maxPending later ones have arrived.
+// They are keyed by their arrival.
 func (run logRun) longTurns(ctx context.Context) (map[int]*Turn, error) {
 	long := map[int]*Turn{}
 	var recent []*openTurn
@@ -102,7 +97,7 @@ func (run logRun) replay(ctx context.Context, arrived func(*openTurn), progress 
 		err := run.read(ctx, p.First.Zxid, min(p.Last.Zxid, run.last), func(change *datadir.Change) error {
 			if change.Zxid != current {
 				current = change.Zxid
-				r.settle(nil)
+				r.settle()
 				if current >= run.first {
 					enterRange()
 				}
@@ -116,7 +111,7 @@ func (run logRun) replay(ctx context.Context, arrived func(*openTurn), progress 
 		if err != nil {
 			return err
 		}
-		r.settle(nil)
+		r.settle()
 		r.now = p.Last.Time
 		if p.Last.Zxid >= run.last {
 			r.now = run.to
@@ -169,26 +164,17 @@ func (r *replay) resume(present []datadir.Change, now time.Time, gap Gap) {
 		l.chargedUntil = now // who waited for whom in the gap is not known
 		r.touch(l)
 	}
-	grantedInGap := func(t *openTurn) {
-		t.Granted = time.Time{}
-		if t.entry.sequence == 0 && t.Kind != Lease {
-			t.Granted = t.Queued // the first ever, or of a recipe that makes a node only to hold
-		}
-	}
+	r.inGap = true
 	for _, node := range newcomers {
 		if pool, isMutex := kazooPool(node.Path); isMutex {
 			r.line(lineKey{pool, KazooSemaphore})
 		}
 	}
 	for _, node := range newcomers {
-		t := r.create(&node)
-		if t == nil {
-			continue
-		}
-		t.Gap = gap
-		if t.Held {
-			grantedInGap(t)
+		if t := r.create(&node); t != nil {
+			t.Gap = gap
 		}
 	}
-	r.settle(grantedInGap)
+	r.settle()
+	r.inGap = false
 }

@@ -24,6 +24,8 @@ type replay struct {
 	// changed are the lines of the current transaction. Nobody is granted in the middle of one.
 	changed []*line
 	now     time.Time
+	// inGap means that what is applied has happened at some time before now, which the logs lack.
+	inGap bool
 }
 
 type lineKey struct {
@@ -208,7 +210,13 @@ func (r *replay) grant(t *openTurn) {
 	l.waiters = without(l.waiters, t)
 	l.holders = append(l.holders, t)
 	t.Held, t.chargeAtGrant = true, l.charge
-	t.Granted, t.HeldFrom = r.now, r.now
+	t.HeldFrom = r.now
+	switch {
+	case !r.inGap:
+		t.Granted = r.now
+	case t.entry.sequence == 0 && t.Kind != Lease:
+		t.Granted = t.Queued // the first ever, or of a recipe that makes a node only to hold
+	}
 }
 
 // without is quick for the first of a long line, which is the usual one to leave.
@@ -273,17 +281,14 @@ func (r *replay) finish(t *openTurn) {
 	t.SeenUntil, t.over = r.now, true
 }
 
-// settle ends a transaction: it grants the lock to those whose turn has come, and passes each to granted, if that is set.
-func (r *replay) settle(granted func(*openTurn)) {
+// settle ends a transaction: it grants the lock to those whose turn has come.
+func (r *replay) settle() {
 	for _, l := range r.changed {
 		for len(l.waiters) > 0 && r.mayGrant(l.waiters[0]) {
 			t := l.waiters[0]
 			r.grant(t)
 			if t.Form == (Form{Kazoo, Read}) && slices.ContainsFunc(l.waiters, func(w *openTurn) bool { return w.Kind == Mutex }) {
 				t.Unsure = true // kazoo 2.8 makes it wait for that later writer too
-			}
-			if granted != nil {
-				granted(t)
 			}
 		}
 		if len(l.holders)+len(l.waiters) == 0 && r.lines[l.lineKey] == l {
