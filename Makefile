@@ -69,7 +69,7 @@ soak:
 	@for home in "$$ZOOKEEPER_HOME" $(abspath $(SERVERS)); do \
 		ZOOKEEPER_HOME=$$home go test -tags soak -count=1 -timeout 60m -v -run TestSoak ./internal/datadir || exit 1; \
 	done
-	go test -tags soak -count=1 -timeout 60m -v -p 1 -run TestSoak ./internal/doctor ./internal/suites/soak
+	go test -tags soak -count=1 -timeout 60m -v -p 1 -run TestSoak ./internal/doctor ./internal/watch ./internal/suites/soak
 
 # ONLY picks benchmarks by name, as in `make bench ONLY=Watch`.
 bench:
