@@ -116,7 +116,7 @@ func showChildren(ctx context.Context, call *command.Call, path string, children
 	if call.Has("l") && (len(l.children) > 0 || !call.Out.Readable()) {
 		return l.printLong(call.Out, record.Stat)
 	}
-	record.Children = l.arrangedNames()
+	record.Children = l.namesOf(l.children)
 	if marked {
 		record.marks = l.marks()
 	}

@@ -98,9 +98,9 @@ func (l *listing) arrange(call *command.Call) {
 	}
 }
 
-func (l *listing) arrangedNames() []string {
-	names := make([]string, len(l.children))
-	for i, c := range l.children {
+func (l *listing) namesOf(children []listedChild) []string {
+	names := make([]string, len(children))
+	for i, c := range children {
 		names[i] = l.names[c.name]
 	}
 	return names
@@ -119,8 +119,12 @@ func (l *listing) marks() []string {
 	return marks
 }
 
-func (l *listing) detail(c listedChild) childDetail {
-	return detailOf(l.names[c.name], znode.Node{Stat: c.stat, Kind: c.kind, TTL: c.ttl}, c.unreadable)
+func (l *listing) details(children []listedChild) detailTable {
+	details := make(detailTable, len(children))
+	for i, c := range children {
+		details[i] = detailOf(l.names[c.name], znode.Node{Stat: c.stat, Kind: c.kind, TTL: c.ttl}, c.unreadable)
+	}
+	return details
 }
 
 // printLong is "ls -l". It prints a long list in pieces.
@@ -129,11 +133,7 @@ func (l *listing) printLong(out output.Printer, stat *statRecord) error {
 		return l.printJSON(out.Stdout, stat)
 	}
 	for some := range slices.Chunk(l.children, rowsAtOnce) {
-		rows := make(detailTable, len(some))
-		for i, c := range some {
-			rows[i] = l.detail(c)
-		}
-		if err := out.ToStdout(rows); err != nil {
+		if err := out.ToStdout(l.details(some)); err != nil {
 			return err
 		}
 	}
@@ -152,11 +152,13 @@ func (l *listing) printJSON(stdout output.Stream, stat *statRecord) error {
 		}
 		return string(value.Marshal(field))
 	}
-	putList := func(key string, field func(listedChild) any) {
+	putList := func(key string, listOf func([]listedChild) any) {
 		line.WriteString(`,"` + key + `":[`)
 		separator := ""
-		for _, c := range l.children {
-			if _, err := line.WriteString(separator + spell(field(c))); err != nil {
+		for some := range slices.Chunk(l.children, rowsAtOnce) {
+			list := spell(listOf(some))
+			withoutBrackets := list[1 : len(list)-1]
+			if _, err := line.WriteString(separator + withoutBrackets); err != nil {
 				return
 			}
 			separator = ","
@@ -164,11 +166,11 @@ func (l *listing) printJSON(stdout output.Stream, stat *statRecord) error {
 		line.WriteString("]")
 	}
 	line.WriteString(`{"path":` + spell(l.parent))
-	putList("children", func(c listedChild) any { return l.names[c.name] })
+	putList("children", func(some []listedChild) any { return l.namesOf(some) })
 	if stat != nil {
 		line.WriteString(`,"stat":` + spell(stat))
 	}
-	putList("details", func(c listedChild) any { return l.detail(c) })
+	putList("details", func(some []listedChild) any { return l.details(some) })
 	line.WriteString("}\n")
 	return line.Flush()
 }
