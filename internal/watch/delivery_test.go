@@ -9,6 +9,7 @@ import (
 )
 
 func TestAStalledReaderDelaysNoOtherWatch(t *testing.T) {
+	t.Parallel()
 	for _, stalled := range []Spec{{Path: "/a"}, {Path: "/a", Permanent: true}, {Path: "/", Kind: Subtree}, {Path: "/", Kind: Subtree, Raw: true}} {
 		t.Run(fmt.Sprintf("%v,permanent=%v,raw=%v", stalled.Kind, stalled.Permanent, stalled.Raw), func(t *testing.T) {
 			r := newRig(t)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAGapIsFollowedByTheDifference(t *testing.T) {
+	t.Parallel()
 	for _, expires := range []bool{false, true} {
 		t.Run(fmt.Sprint("expires=", expires), func(t *testing.T) {
 			r := newRig(t)

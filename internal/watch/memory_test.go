@@ -85,7 +85,7 @@ func TestABurstDoesNotPushOutOtherHistories(t *testing.T) {
 	}
 }
 
-// The test is not parallel, so the heap holds nothing else that grows.
+// The test is not parallel, and all that need a server are. So the heap holds nothing else that grows.
 func TestMemoryStaysWithinItsLimit(t *testing.T) {
 	heap := func() int {
 		var stats runtime.MemStats

@@ -17,6 +17,7 @@ func (r *rig) watchPattern(text string) *log {
 }
 
 func TestAPatternFollowsMatchesThatComeLater(t *testing.T) {
+	t.Parallel()
 	for name, lacking := range map[string][]int32{"recursive": nil, "one-shot": {106}} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
