@@ -68,6 +68,9 @@ type Query struct {
 	Session *int64
 	// Old asks for the earlier values. They are held in memory for the nodes of Path.
 	Old bool
+
+	// onlySavedOld leaves Change.Old nil unless it comes from a snapshot.
+	onlySavedOld bool
 }
 
 func (q *Query) covers(path []byte) bool {
@@ -213,7 +216,7 @@ func (c *Changes) readSegment(ctx context.Context, s *segment, oldest bool, visi
 	case !c.query.Old && !lacksLists:
 		c.earlier = nil
 	case c.earlier == nil || afterHole:
-		c.earlier = &earlierNodes{withValues: c.query.Old, nodes: map[string]*earlierNode{}, ephemerals: sets[int64]{}}
+		c.earlier = &earlierNodes{withValues: c.query.Old, onlySaved: c.query.onlySavedOld, nodes: map[string]*earlierNode{}, ephemerals: sets[int64]{}}
 	}
 	from := c.next
 	if c.earlier == nil && c.users == nil {

@@ -12,6 +12,8 @@ import (
 type earlierNodes struct {
 	// withValues is false if only the ephemerals' owners are needed.
 	withValues bool
+	// onlySaved leaves out the values that records hold, for a caller that reads those again.
+	onlySaved  bool
 	nodes      map[string]*earlierNode
 	ephemerals sets[int64]
 	// seeded means that a snapshot has added the nodes that are older than the logs.
@@ -110,7 +112,11 @@ func (e *earlierNodes) track(change *Change) {
 		n.acl = change.ACL
 		n.aversion = change.Version
 	}
-	if e.withValues && change.Op.HasData() {
+	switch {
+	case !e.withValues || !change.Op.HasData():
+	case e.onlySaved:
+		n.setData(nil, 0)
+	default:
 		n.setData(change.Data, 0)
 	}
 }

@@ -29,7 +29,7 @@ type historyEntry struct {
 // History reads all logs for the changes of one node.
 func (f *Files) History(ctx context.Context, path string) (h *History, err error) {
 	h = &History{files: f, Path: path}
-	stream := f.Changes(Query{Path: path, Old: true})
+	stream := f.Changes(Query{Path: path, Old: true, onlySavedOld: true})
 	stream.users = nil
 	written := -1 // the last entry with a value
 	h.Range, err = stream.Read(ctx, func(c *Change) error {
