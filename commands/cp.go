@@ -68,16 +68,14 @@ func planCp(ctx context.Context, w *treeWork) (*write, error) {
 	if err := w.excludeOnBothSides(scope.Root, target); err != nil {
 		return nil, err
 	}
-	from, closeFrom, err := w.siteOf("from")
+	from, err := w.siteOf("from")
 	if err != nil {
 		return nil, err
 	}
-	w.atEnd(closeFrom)
-	to, closeTo, err := w.siteOf("to")
+	to, err := w.siteOf("to")
 	if err != nil {
 		return nil, err
 	}
-	w.atEnd(closeTo)
 	if err := to.checkWritable(call); err != nil {
 		return nil, err
 	}

@@ -83,11 +83,10 @@ func (c *comparison) run(ctx context.Context, other string) (err error) {
 	if err := c.acceptRisks(ctx, c.findWrongRoot(c.here(), c.old, other, 0)...); err != nil {
 		return err
 	}
-	newSide, closeNew, err := c.siteOf("to")
+	newSide, err := c.siteOf("to")
 	if err != nil {
 		return err
 	}
-	defer closeNew()
 	c.newLabel = pathOn(other, newSide.name)
 
 	census, err := image.Compare(ctx, newSide.Job, c.old, copyScope(call, other), c.show)
@@ -159,11 +158,10 @@ func (w *treeWork) oldSide(ctx context.Context, other string) (_ *image.Image, l
 	if w.call.Has("at") {
 		return w.pastSide(ctx, copyScope(w.call, root))
 	}
-	side, done, err := w.siteOf("from")
+	side, err := w.siteOf("from")
 	if err != nil {
 		return nil, "", err
 	}
-	defer done()
 	img, err := image.Load(ctx, side.Job, copyScope(w.call, root))
 	return img, pathOn(root, side.name), side.explain(err, root)
 }

@@ -52,7 +52,6 @@ func runMatches(ctx context.Context, call *command.Call) error {
 			err = call.Command.Run(ctx, call)
 			return cmp.Or(err, incomplete)
 		}
-		call.Matches = w.keptPaths()
 		if call.Out.Readable() {
 			slices.SortFunc(call.Matches, zpath.ComparePathsNaturally)
 		}

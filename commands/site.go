@@ -35,20 +35,21 @@ func (s site) checkWritable(call *command.Call) error {
 }
 
 // siteOf returns the ensemble that a flag names, or this one without the flag.
-func (w *treeWork) siteOf(flag string) (_ site, done func(), err error) {
+func (w *treeWork) siteOf(flag string) (site, error) {
 	if !w.call.Has(flag) {
-		return w.here(), func() {}, nil
+		return w.here(), nil
 	}
 	name := w.call.Text(flag)
 	connection, err := w.call.Host.Open(name)
 	if err != nil {
-		return site{}, nil, err
+		return site{}, err
 	}
 	other := siteOn(w.Job, connection)
 	other.name = name
 	other.Session, other.Reader = connection.Session, connection.Session
 	w.elsewhere = true
-	return other, func() { other.Session.Close() }, nil
+	w.atEnd(func() { other.Session.Close() })
+	return other, nil
 }
 
 // explain says which side has failed, since both may have the same path.

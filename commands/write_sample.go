@@ -19,10 +19,11 @@ type sample struct {
 type sampleGroup struct {
 	first change.Action
 	diff  []value.Change
-	// paths are those of the first few, and count is of all.
 	paths []string
-	count int
 }
+
+// named returns the paths that are shown.
+func (g sampleGroup) named() []string { return g.paths[:min(len(g.paths), 3)] }
 
 // sampleOf puts first what would be lost.
 func sampleOf(review *change.Review) sample {
@@ -46,20 +47,12 @@ func groupActions(actions []change.Action, verb change.Verb, most int) (groups [
 		same := slices.IndexFunc(groups, func(g sampleGroup) bool { return len(diff) > 0 && slices.Equal(g.diff, diff) })
 		switch {
 		case same >= 0:
-			groups[same].add(action.Path)
+			groups[same].paths = append(groups[same].paths, action.Path)
 		case len(groups) < most:
-			groups = append(groups, sampleGroup{first: action, diff: diff, paths: []string{action.Path}, count: 1})
+			groups = append(groups, sampleGroup{first: action, diff: diff, paths: []string{action.Path}})
 		}
 	}
 	return groups
-}
-
-func (g *sampleGroup) add(path string) {
-	const named = 3
-	g.count++
-	if len(g.paths) < named {
-		g.paths = append(g.paths, path)
-	}
 }
 
 func (s sample) Render(page *output.Page) {
@@ -67,16 +60,16 @@ func (s sample) Render(page *output.Page) {
 	diffLines := max(shownActions/max(len(s.groups), 1), 2)
 	left := s.nodes
 	for _, group := range s.groups {
-		for _, path := range group.paths {
+		for _, path := range group.named() {
 			line := plannedActionOf(group.first)
 			line.Path = path
 			line.Render(page)
 		}
-		if more := group.count - len(group.paths); more > 0 {
+		if more := len(group.paths) - len(group.named()); more > 0 {
 			page.Put(output.Faint, "and "+output.Comma(more)+" more with the same change").End()
 		}
 		renderShortDiff(page, group.diff, diffLines)
-		left -= group.count
+		left -= len(group.paths)
 	}
 	if left > 0 {
 		page.Put(output.Faint, "and "+output.Comma(left)+" more, which --dry-run lists").End()
@@ -86,7 +79,7 @@ func (s sample) Render(page *output.Page) {
 func (s sample) MarshalJSON() ([]byte, error) {
 	var paths []string
 	for _, group := range s.groups {
-		paths = append(paths, group.paths...)
+		paths = append(paths, group.named()...)
 	}
 	return json.Marshal(pathSampleOf("To change: "+countNodes(s.nodes), s.nodes, paths))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"zksh/internal/tree"
@@ -54,37 +55,27 @@ func (u *Undo) read(ctx context.Context, r *replay) error {
 func (u *Undo) readNodes(ctx context.Context, paths []string, stays func(path string) bool) error {
 	// A few ACLs share the values' round trip. Of many, only those are read that turn out to be needed.
 	const few = 100
-	var withACL []string
+	reads := znode.ReadsOf(znode.ReadData, paths)
 	if len(paths) <= few {
-		withACL = paths
+		return u.takeIn(ctx, append(reads, znode.ReadsOf(znode.ReadACL, paths)...), stays)
 	}
-	var neededLater []string
-	err := u.readValuesThenACLs(ctx, paths, withACL, func(path string, found *current) {
-		if !stays(path) {
-			found.Data = nil
-		}
-		needsACL := stays(path) || found.hash == nil || found.Stat.NumChildren > 0
-		if needsACL && withACL == nil {
-			neededLater = append(neededLater, path)
-		}
-	})
-	if err != nil {
+	if err := u.takeIn(ctx, reads, stays); err != nil {
 		return err
 	}
+	needACL := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		found := u.now[path]
+		return found == nil || !stays(path) && found.hash != nil && found.Stat.NumChildren == 0
+	})
 	defer u.job.AllowBorrowing()()
-	return u.readValuesThenACLs(ctx, nil, neededLater, nil)
+	return u.takeIn(ctx, znode.ReadsOf(znode.ReadACL, needACL), stays)
 }
 
-func (u *Undo) readValuesThenACLs(ctx context.Context, values, acls []string, gotValue func(path string, found *current)) error {
-	readAt := func(i int) znode.Read {
-		if i < len(values) {
-			return znode.Read{Kind: znode.ReadData, Path: values[i]}
-		}
-		return znode.Read{Kind: znode.ReadACL, Path: acls[i-len(values)]}
-	}
-	return u.job.ReadPaths(ctx, len(values)+len(acls), readAt, func(i int, node znode.Node, err error) error {
+// takeIn adds the answers to now. A node's value must be read before its ACL.
+func (u *Undo) takeIn(ctx context.Context, reads []znode.Read, stays func(path string) bool) error {
+	readAt := func(i int) znode.Read { return reads[i] }
+	return u.job.ReadPaths(ctx, len(reads), readAt, func(i int, node znode.Node, err error) error {
 		u.job.Progress("compared", len(u.now))
-		read := readAt(i)
+		read := reads[i]
 		denied := errors.Is(err, znode.NoAuth)
 		found := u.now[read.Path]
 		switch {
@@ -96,8 +87,10 @@ func (u *Undo) readValuesThenACLs(ctx context.Context, values, acls []string, go
 			if !denied {
 				found.hash = hashOf(node.Data)
 			}
+			if !stays(read.Path) {
+				found.Data = nil
+			}
 			u.now[read.Path] = found
-			gotValue(read.Path, found)
 		case found != nil && !denied:
 			found.ACL = node.ACL
 			if found.hash == nil {
