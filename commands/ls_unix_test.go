@@ -114,6 +114,25 @@ func TestOnlyATerminalIsToldTheNearestPaths(t *testing.T) {
 	p.WaitFor("Did you mean /app/flags?")
 }
 
+// A watch on a mistyped path would stay silent through the whole deploy.
+func TestAWatchOfAMissingNodeNamesTheNearestPaths(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Must("create", "-p", "/app/config")
+	for _, words := range [][]string{{"watch"}, {"watch", "-R"}, {"watch", "--children"}} {
+		got := onTerminal(t, sh, 0, append(words, "--count", "0", "/app/confg")...)
+		if !strings.Contains(got, "Did you mean /app/config?") {
+			t.Errorf("%q printed %q", words, got)
+		}
+	}
+	got := sh.Run("watch", "--count", "0", "/app/confg").Stderr
+	got += onTerminal(t, sh, 0, "watch", "--count", "0", "/app/config")
+	got += onTerminal(t, sh, 0, "watch", "--glob", "--count", "0", "/app/confi?")
+	if strings.Contains(got, "mean") {
+		t.Errorf("a needless hint: %q", got)
+	}
+}
+
 func TestATreeOfLockNodesFitsTheTerminal(t *testing.T) {
 	t.Parallel()
 	const contender = "_c_0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0-lock-000000000"

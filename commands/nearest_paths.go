@@ -30,17 +30,21 @@ func nameNearestPaths(ctx context.Context, call *command.Call, err error) error 
 	if !isRequest || missing.Code != znode.NoNode || zpath.Validate(missing.Path) != nil {
 		return err
 	}
+	if hint := nearestHint(ctx, call, missing.Path); hint != "" {
+		return command.WithHint(err, hint)
+	}
+	return err
+}
+
+// nearestHint returns "" unless a person reads it.
+func nearestHint(ctx context.Context, call *command.Call, missing string) string {
 	// A command that runs others has printed their errors.
 	if !call.Out.Stderr.Readable() || call.Out.JSON || call.ZkCli || call.Command.RunsOthers || call.NamesServer() {
-		return err
+		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, nearestTimeout)
 	defer cancel()
-	hint := describeNearest(ctx, call.Reader(), missing.Path, call.Directory())
-	if hint == "" {
-		return err
-	}
-	return command.WithHint(err, hint)
+	return describeNearest(ctx, call.Reader(), missing, call.Directory())
 }
 
 // describeNearest returns "" if it has nothing sure to say.

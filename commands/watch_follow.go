@@ -49,7 +49,7 @@ func newFollower(call *command.Call) (*follower, error) {
 }
 
 func (f *follower) arm(ctx context.Context, call *command.Call, spec watch.Spec) error {
-	w, _, err := call.Watches().Add(ctx, spec, f.take)
+	w, state, err := call.Watches().Add(ctx, spec, f.take)
 	if err != nil {
 		return err
 	}
@@ -57,6 +57,12 @@ func (f *follower) arm(ctx context.Context, call *command.Call, spec watch.Spec)
 	if f.hook != nil {
 		// unwatch waits for the hook, or the old run could end after a new watch's.
 		w.OnRemove(f.hook.Stop)
+	}
+	// A watch on a mistyped path would only stay silent.
+	if !state.Exists && !spec.HasPattern() {
+		if hint := nearestHint(ctx, call, spec.Path); hint != "" {
+			call.Out.InfoToStderr(output.Caution, hint)
+		}
 	}
 	return nil
 }
