@@ -86,7 +86,7 @@ func RunAs(program string, args []string, stdin, stdout, stderr *os.File) int {
 			return s.statusOf(err)
 		}
 	}
-	if err := checkServerPlace(s.env.Table, s.options.words); err != nil {
+	if err := checkOptionPlace(s.env.Table, s.options.words); err != nil {
 		return s.statusOf(s.asPluginFailure(args, err))
 	}
 	return s.statusOf(s.asPluginFailure(s.options.words, s.serve()))
