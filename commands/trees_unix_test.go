@@ -47,7 +47,7 @@ func TestTreeCommandsAskAtThePrompt(t *testing.T) {
 		p.WaitForPrompt()
 	}
 	answer("deleteall /wide", "Delete /wide (1,201 nodes)?", "n", "Nothing was changed.")
-	answer("cp -R --overwrite --prune /json /wide", "At /wide: overwrite 1 node, delete 1,200?", "n", "Nothing was changed.")
+	answer("cp -R --overwrite --prune /json /wide", "At /wide: update 1 node, delete 1,200?", "n", "Nothing was changed.")
 	p.Enter("cp --overwrite /json /wide/7")
 	p.WaitFor("/wide/7: updated 1 node.")
 	answer("edit /json", "Write it anyway?", "y", "Wrote version 1 of /json")

@@ -37,7 +37,7 @@ func TestASlipAtThePromptIsTakenBack(t *testing.T) {
 	p.WaitFor("undo takes this back.")
 	answer("undo", "Undo it: create 1 node?", "n", "Nothing was changed.")
 	answer("undo", "Undo it: create 1 node?", "y", "Took back command 2: created 1 node.")
-	answer("undo", "Undo it: overwrite 1 node?", "y", "+pool: 10")
+	answer("undo", "Undo it: update 1 node?", "y", "+pool: 10")
 	wantOutcome(t, sh.Run("get", "/config"), 0, `{"pool":10}`)
 
 	folder := filepath.Join(sh.Home, ".local", "state", "zksh", "journal")

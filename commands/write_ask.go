@@ -35,7 +35,7 @@ func (r *runner) agree(ctx context.Context) error {
 	}
 	doubtful := len(risks)+len(cautions) > 0
 	if r.shown {
-		err = r.listActions(ctx, shownActions)
+		err = r.showStart(ctx)
 	} else if doubtful || r.mayAsk() {
 		err = r.reviewAll(ctx)
 	}

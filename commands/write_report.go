@@ -128,11 +128,11 @@ func (s planSummary) changes() string {
 	return spellTallies(tally{"created", s.Created}, tally{"updated", s.Updated}, tally{"deleted", s.Deleted})
 }
 
-// describeChanges is such as "create 3 nodes, overwrite 1".
+// describeChanges is such as "create 3 nodes, update 1".
 func describeChanges(review *change.Review) string {
 	changes := spellTallies(
 		tally{"create", review.Created},
-		tally{"overwrite", review.Updated - review.ACLsOnly},
+		tally{"update", review.Updated - review.ACLsOnly},
 		tally{"set the ACL of", review.ACLsOnly},
 		tally{"delete", review.Deleted},
 	)

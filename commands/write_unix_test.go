@@ -49,13 +49,13 @@ func TestThePromptAsksByTheSizeOfThePlan(t *testing.T) {
 	p := asking{sh.Prompt(), t}
 
 	p.answer("setAcl -R /t world:anyone:cdrwa", "Set the ACL of 3 nodes?", "n", "update /t/secret (ACL)", "ACL digest:ops:", "ACL world:anyone:cdrwa", "More people could read 1 node, such as /t/secret.")
-	p.answer("set /t/* new", "Overwrite 2 nodes?", "n", "old-a", "old-secret", "new")
+	p.answer("set /t/* new", "Update 2 nodes?", "n", "old-a", "old-secret", "new")
 	p.answer("mv /t /moved", "Move /t to /moved: create 3 nodes, delete 3?", "n", "delete /t/a")
 	p.answer("import /wide/all --dir .", "At /wide/all: create 101 nodes?", "n", "and 96 more")
 	p.Enter("txn")
 	p.Enter("set /t/a 1")
 	p.Enter("delete /leaf")
-	p.answer("commit", "Commit 2 steps: overwrite 1 node, delete 1?", "n", "old-a")
+	p.answer("commit", "Commit 2 steps: update 1 node, delete 1?", "n", "old-a")
 	p.Enter("abort")
 	if after := valuesAndACLs(sh); after != before {
 		t.Errorf("after no to every question the tree is\n%s", after)
@@ -130,12 +130,32 @@ func TestAVersionIsComparedBeforeTheQuestion(t *testing.T) {
 	sh := shelltest.New(t)
 	sh.Pipe("create -p /t/a 1\ncreate /t/b 1\ncreate /t/c 1\nset /t/b 1\ncreate /json {}")
 	p := asking{sh.Prompt(), t}
-	p.answer("set -v 0 /t/* 2", "Overwrite 2 nodes?", "n", "version No is not valid : /t/b")
+	p.answer("set -v 0 /t/* 2", "Update 2 nodes?", "n", "version No is not valid : /t/b")
 	for line, path := range map[string]string{"set -v 7 /t/* 2": "/t/a", "delete -v 7 /t/*": "/t/c", "set -v 7 /json {": "/json"} {
 		p.Enter("\x0c" + line)
 		p.WaitFor("version No is not valid : " + path)
 	}
 	wantOutcome(t, sh.Run("get", "--glob", "/t/*"), 0, "/t/a\t1\n/t/b\t1\n/t/c\t1\n")
+}
+
+func TestAnUndoOfManyNodesFitsTheScreen(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	var script strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&script, "create -p /t/n%d 1\n", i)
+	}
+	sh.Pipe(script.String())
+	p := asking{sh.Prompt(), t}
+	p.Enter("set /t/* 2 --yes")
+	p.answer("undo", "40 nodes?", "n", "Command 1,", "and 37 more with the same change")
+}
+
+func TestAHiddenDigestIsSpelledAsTheServerDoes(t *testing.T) {
+	t.Parallel()
+	sh := shelltest.New(t)
+	sh.Must("create", "-p", "/t/a", "", "world:anyone:cdrwa,digest:ops:x:r", "--allow", "clear-password")
+	asking{sh.Prompt(), t}.answer("setAcl -R /t world:anyone:ra", "2 nodes?", "n", "digest:ops:x:r")
 }
 
 func TestConfirmAsksBeforeEveryWrite(t *testing.T) {
@@ -148,7 +168,7 @@ func TestConfirmAsksBeforeEveryWrite(t *testing.T) {
 	}
 	sh.Must("--profile", "prod", "create", "/a", "1") // a script is not asked
 	p := asking{sh.Prompt("--profile", "prod"), t}
-	p.answer("set /a 2", "Overwrite 1 node?", "n", `-"1"`, `+"2"`)
+	p.answer("set /a 2", "Update 1 node?", "n", `-"1"`, `+"2"`)
 	p.answer("create /b", "Create 1 node?", "n")
 	p.answer("lock /c", "Lock /c?", "n")
 	elsewhere := asking{sh.Prompt(), t}
@@ -197,7 +217,7 @@ func TestCommitAsksIfALineWasRefused(t *testing.T) {
 		p.Enter("txn")
 		p.Enter("set /a 0")
 		p.Enter(slip)
-		p.answer("commit", "Commit 1 step: overwrite 1 node?", "n", "A line was refused")
+		p.answer("commit", "Commit 1 step: update 1 node?", "n", "A line was refused")
 		p.Enter("commit --yes")
 		p.WaitFor("Nothing was written: a command failed")
 	}
@@ -229,7 +249,7 @@ func TestUndoWithoutAnIDAsksOrNeedsARecentEntry(t *testing.T) {
 	sh.Must("create", "/config", "old")
 	sh.Must("--journal", "set", "/config", "good")
 	terminal := termtest.Start(t, sh.Command("undo"), 80, 24)
-	terminal.WaitFor("Undo it: overwrite 1 node? [y/N]")
+	terminal.WaitFor("Undo it: update 1 node? [y/N]")
 	terminal.Type("\r")
 	if status := terminal.Wait(); status != 1 {
 		t.Errorf("status %d\n%s", status, terminal.Transcript())

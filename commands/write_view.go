@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"zksh/internal/acl"
 	"zksh/internal/change"
@@ -14,6 +15,15 @@ import (
 
 // shownActions is how many lines of a plan are listed with their diffs.
 const shownActions = 12
+
+// showStart prints the start of the plan as results. For a person, equal changes are shown as one.
+func (r *runner) showStart(ctx context.Context) error {
+	if !r.call.Out.Readable() {
+		return r.listActions(ctx, shownActions)
+	}
+	r.progress.Done()
+	return r.call.Out.ToStdout(sampleOf(r.review))
+}
 
 // listActions prints the first actions of the plan as results, and reviews all of it.
 func (r *runner) listActions(ctx context.Context, most int) (err error) {
@@ -62,10 +72,21 @@ func diffOf(action change.Action) (lines []value.Change) {
 		lines = value.Diff(action.Before.Data, action.After.Value)
 	}
 	if action.ACL && action.Before.ACL != nil && !acl.Same(action.Before.ACL, action.After.ACL) {
-		spell := func(list []znode.ACL) string { return value.Escape("ACL " + acl.Redact(acl.Format(list))) }
-		lines = append(lines, value.Change{Op: value.Removed, Text: spell(action.Before.ACL)}, value.Change{Op: value.Added, Text: spell(action.After.ACL)})
+		lines = append(lines, value.Change{Op: value.Removed, Text: aclLine(action.Before.ACL)}, value.Change{Op: value.Added, Text: aclLine(action.After.ACL)})
 	}
 	return lines
+}
+
+// aclLine leaves passwords out. The x of a hidden digest is none.
+func aclLine(list []znode.ACL) string {
+	entries := make([]string, len(list))
+	for i, entry := range list {
+		entries[i] = acl.Format(list[i : i+1])
+		if !acl.LooksMasked(entry) {
+			entries[i] = acl.Redact(entries[i])
+		}
+	}
+	return value.Escape("ACL " + strings.Join(entries, ","))
 }
 
 type plannedAction struct {

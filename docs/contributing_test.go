@@ -79,7 +79,7 @@ func tryUpper(t *testing.T, sh *shelltest.Shell) {
 	values("undo", "one\ntwo\n")
 	sh.Pipe("txn\nset /m/a three\nupper /m/a\ncommit")
 	values("a transaction", "THREE\ntwo\n")
-	if question := firstQuestion(sh, "upper /m/*"); !strings.Contains(question, "Overwrite 2 nodes? [y/N]") {
+	if question := firstQuestion(sh, "upper /m/*"); !strings.Contains(question, "Update 2 nodes? [y/N]") {
 		t.Errorf("the prompt showed\n%s", question)
 	}
 }

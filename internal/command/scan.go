@@ -134,7 +134,7 @@ func (c *Command) unknownFlag(word string) error {
 
 func (c *Command) takesText() bool {
 	for _, arg := range c.Args {
-		if arg.Kind == Text && len(arg.Choices) == 0 && !c.Wraps {
+		if (arg.Kind == Text || arg.Kind == ACL) && len(arg.Choices) == 0 && !c.Wraps {
 			return true
 		}
 	}
