@@ -85,7 +85,7 @@ func (f doctorFinding) Render(page *output.Page) {
 	}
 	page.Put(style, strings.ToUpper(string(f.Severity))).Put(output.Strong, " "+f.Code).End()
 	page.Paragraph("  ", f.Message)
-	page.Put(output.Faint, "  Next: ").Put(output.Accent, f.Next).Put(output.Faint, f.Aside).End()
+	page.Put(output.Faint, "  Next: ").Put(output.Accent, f.Next).End()
 	page.End()
 }
 

@@ -201,7 +201,7 @@ func (w lockWait) giveUp(ctx context.Context, call *command.Call, p position, fa
 	failure.Hint = diagnosis.Unknown
 	if len(diagnosis.Findings) > 0 {
 		finding := diagnosis.Findings[0]
-		failure.Hint = finding.Message + " Next: " + finding.Next + finding.Aside
+		failure.Hint = finding.Message + " Next: " + finding.Next
 	}
 	return failure
 }

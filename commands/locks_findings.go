@@ -27,7 +27,7 @@ func findingRecordOf(f lock.Finding) findingRecord {
 func (f findingRecord) Render(page *output.Page) {
 	output.Notice{Message: f.Message, Style: output.Caution, Time: f.Time}.Render(page)
 	if f.Next != "" {
-		page.Put(output.Faint, "  Next: ").Put(output.Strong, f.Next).Put(output.Faint, f.Aside).End()
+		page.Put(output.Faint, "  Next: ").Put(output.Strong, f.Next).End()
 	}
 }
 

@@ -131,7 +131,7 @@ func testADeadlock(s stage) {
 		}
 	}
 	const cycle = `A possible deadlock: "(one|two)" \(session 0x\w+\) holds /l/. and waits for /l/.; "`
-	const next = `(?s).*Next: session 0x\w+ \(stopping either side will do\)\n`
+	const next = `.*Stopping either side will do; the next command shows one\.\s+Next: session 0x\w+\n`
 	wantMatch(t, s.Run("locks", "/l/a").Stderr, cycle+next)
 	wantMatch(t, s.Run("lock", "--try", "/l/a").Stderr, cycle+next)
 	wantMatch(t, s.Must("session", contenders[0].Session), `\nholds\t/l/a \(2 waiters\)\nawaits\t/l/b, held by "two" \(session`)

@@ -36,9 +36,8 @@ type Finding struct {
 	// Count is how many findings this one stands for. The other fields are those of the worst.
 	Count   int    `json:"count"`
 	Message string `json:"message"`
-	// Next is a command to run. For people, Aside follows it on its line.
-	Next  string `json:"next"`
-	Aside string `json:"-"`
+	// Next is a command to run.
+	Next string `json:"next"`
 }
 
 // Subject names what the finding is about.

@@ -38,7 +38,7 @@ func stuckLock(r *run) {
 			if stuck.Kind != lock.ChainRoot {
 				r.found(Finding{
 					Severity: Warning, Path: stuck.Path, Session: stuck.Session, Figure: contenders[stuck.Path],
-					Message: stuck.Message, Next: stuck.Next, Aside: stuck.Aside,
+					Message: stuck.Message, Next: stuck.Next,
 				})
 			}
 		}

@@ -139,7 +139,7 @@ func TestDiagnosis(t *testing.T) {
 			s.queue("a", 1, 2)
 			s.queue("b", 2, 3)
 			s.queue("c", 3, 1)
-			if found := s.diagnose(t, Deadlock).Findings[0]; !strings.Contains(found.Aside, "any one of them") {
+			if found := s.diagnose(t, Deadlock).Findings[0]; !strings.Contains(found.Message, "any one of them") {
 				t.Errorf("found %+v", found)
 			}
 		},

@@ -27,10 +27,9 @@ type Finding struct {
 	Path    string     `json:"path"`
 	Node    string     `json:"-"`
 	Session output.Hex `json:"session"`
-	// Message is in whole sentences, and Next is a command to run. For people, Aside follows that on its line.
+	// Message is in whole sentences, and Next is a command to run.
 	Message string `json:"message"`
 	Next    string `json:"next,omitempty"`
-	Aside   string `json:"-"`
 }
 
 // findingToLookAt advises a look at the contender's session.
@@ -45,14 +44,12 @@ func findingToBreak(kind FindingKind, c suspect, message string) Finding {
 	return finding
 }
 
-// deadlockFinding names only one of the sides in its command, so it says that the choice is free.
-func deadlockFinding(c suspect, sides int, message string) Finding {
-	finding := findingToLookAt(Deadlock, c, message)
-	finding.Aside = " (stopping either side will do)"
+// adviceToStop comes just before a deadlock's next command, which names only one of the sides.
+func adviceToStop(sides int) string {
 	if sides > 2 {
-		finding.Aside = " (stopping any one of them will do)"
+		return "Stopping any one of them will do; the next command shows one."
 	}
-	return finding
+	return "Stopping either side will do; the next command shows one."
 }
 
 // goneFindings has one finding for each session that holds a lock and has no connection.
@@ -98,8 +95,8 @@ func (d *examination) overtakenFindings() []Finding {
 		}
 		reported[c.queue] = true
 		message := fmt.Sprintf("A deadlock at %s: the reader %s waits for a writer that came after it, and that writer waits for the reader. "+
-			"This is a fault of kazoo 2.8. It lasts until one of them gives up or is stopped.", c.queue.Path, c.FullLabel())
-		findings = append(findings, deadlockFinding(c, 2, message))
+			"This is a fault of kazoo 2.8. It lasts until one of them gives up. %s", c.queue.Path, c.FullLabel(), adviceToStop(2))
+		findings = append(findings, findingToLookAt(Deadlock, c, message))
 	}
 	return findings
 }
@@ -140,12 +137,12 @@ func (g *waitGraph) deadlockFindings() []Finding {
 			steps = append(steps, fmt.Sprintf("and so on through %d sessions", len(cycle)))
 		}
 		message := "A possible deadlock: " + strings.Join(steps, "; ") + ". " +
-			"Unless other threads of these sessions do the waiting, it lasts until one of them gives up or is stopped."
+			"Unless other threads of these sessions do the waiting, it lasts until one of them gives up. " + adviceToStop(len(cycle))
 		first := cycle[0].waiter
 		if first.asks {
 			first = cycle[1].waiter
 		}
-		findings = append(findings, deadlockFinding(first, len(cycle), message))
+		findings = append(findings, findingToLookAt(Deadlock, first, message))
 	}
 	return findings
 }

@@ -130,7 +130,7 @@ func (b *browser) drawDiagnosis(diagnosis lock.Diagnosis, width int) []line {
 			break
 		}
 		rows = append(rows, text(output.Caution, finding.Message).Wrap(width)...)
-		rows = append(rows, text(output.Faint, "Next: ").Add(output.Normal, finding.Next).Add(output.Faint, finding.Aside).Wrap(width)...)
+		rows = append(rows, text(output.Faint, "Next: ").Add(output.Normal, finding.Next).Wrap(width)...)
 	}
 	if diagnosis.Unknown != "" {
 		rows = append(rows, text(output.Faint, diagnosis.Unknown).Wrap(width)...)
