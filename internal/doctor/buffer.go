@@ -25,9 +25,12 @@ func (e *exam) serverBuffer() int64 {
 	}
 	var limits []int64
 	for _, server := range e.survey.Servers {
-		// Java takes the default in the place of what is not a plain number, such as 4M.
-		limit, _ := strconv.ParseInt(server.Startup["jute.maxbuffer"], 0, 32)
-		limits = append(limits, cmp.Or(limit, session.DefaultMaxBuffer))
+		// Java takes the default in the place of what is no int, such as 4M or 2147483648.
+		limit, err := strconv.ParseInt(server.Startup["jute.maxbuffer"], 0, 32)
+		if err != nil || limit == 0 {
+			limit = session.DefaultMaxBuffer
+		}
+		limits = append(limits, limit)
 	}
 	return slices.Min(limits)
 }
