@@ -15,6 +15,7 @@ func (j Job) FindOpenACL(ctx context.Context, plan Plan) (*Risk, error) {
 	add := func(path, reason string) {
 		risk = risk.add(Risk{Name: OpenACL, Path: path, Reason: reason, Advice: "The launch option --acl, such as --acl auth::cdrwa, keeps new nodes private."})
 	}
+	addExported := func(path string) { add(path, "Anybody could read "+path+", which was private when it was exported.") }
 	// toCheck has the private values that go into existing nodes, and the first new node below each parent that may exist.
 	var toCheck []Action
 	parents := pathSet{}
@@ -25,14 +26,15 @@ func (j Job) FindOpenACL(ctx context.Context, plan Plan) (*Risk, error) {
 		}
 		hasValue := len(action.After.Value) > 0
 		private := hasValue && action.SourceACL != nil && !acl.Public(action.SourceACL)
+		wasPrivate := hasValue && action.WasPrivate
 		action.After.Value = nil
 		switch {
-		case private && action.Verb == Update:
+		case (private || wasPrivate) && action.Verb == Update:
 			toCheck = append(toCheck, action)
 		case private:
 			add(action.Path, "Anybody could read "+action.Path+", whose value has the ACL "+spellACL(action.SourceACL)+" now.")
-		case hasValue && action.WasPrivate && action.Verb == Create:
-			add(action.Path, "Anybody could read "+action.Path+", which was private when it was exported.")
+		case wasPrivate:
+			addExported(action.Path)
 		case action.Verb == Update, latestTop != "" && zpath.Within(action.Path, latestTop):
 		default:
 			latestTop = action.Path
@@ -60,6 +62,10 @@ func (j Job) FindOpenACL(ctx context.Context, plan Plan) (*Risk, error) {
 		case err != nil:
 		case isNew && !acl.Public(found.ACL):
 			add(path, "Anybody could read "+path+", although its parent has the ACL "+spellACL(found.ACL)+".")
+		case !isNew && toCheck[i].WasPrivate:
+			if acl.Public(found.ACL) {
+				addExported(path)
+			}
 		case !isNew && acl.MoreReaders(found.ACL, toCheck[i].SourceACL):
 			add(path, path+" has more readers than the value that it would get.")
 		}

@@ -15,6 +15,11 @@ import (
 func (p *Plan) NotePrivate(ctx context.Context) error {
 	values := slices.DeleteFunc(slices.Clone(p.wanted), func(e wantedEntry) bool { return e.mode.IsDir() || p.image.Size(e.index) == 0 })
 	var privateFiles []string
+	for file, note := range p.final.files {
+		if note.private { // this export leaves it as an earlier one wrote it
+			privateFiles = append(privateFiles, file)
+		}
+	}
 	hasPublic := map[string]bool{}
 	defer p.job.AllowBorrowing()()
 	readAt := func(i int) znode.Read { return znode.Read{Kind: znode.ReadACL, Path: p.image.Path(values[i].index)} }

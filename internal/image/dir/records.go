@@ -112,11 +112,12 @@ func (r *Records) addGlobs(index *dirIndex, samePlaces []tree.Glob) {
 	}
 }
 
-// addFile lets the first index that lists a file decide.
+// addFile lets the first index that lists a file decide whether it is null. Any of them may know that it is private.
 func (r *Records) addFile(file string, note fileNote) {
-	if _, listed := r.files[file]; !listed {
-		r.files[file] = note
+	if first, listed := r.files[file]; listed {
+		note = fileNote{null: first.null, private: first.private || note.private}
 	}
+	r.files[file] = note
 }
 
 // addAbove looks in each folder above, for as long as the way down could be a path of nodes.
