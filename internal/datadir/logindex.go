@@ -110,7 +110,10 @@ func (l *logFile) index(ctx context.Context, reader *logReader, next Zxid) error
 	file := l.content()
 	for {
 		cause := l.addRecords(ctx, reader)
-		if ctx.Err() != nil || isOpenError(cause) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if isOpenError(cause) {
 			return cause
 		}
 		if cause == io.EOF && next == l.runs.last()+1 {
