@@ -8,6 +8,8 @@ SERVER_PACKAGES := $(if $(ZOOKEEPER_HOME),,zookeeper)
 TEST_PACKAGES := zookeeper libcurator-recipes-java python3-kazoo default-jdk-headless \
 	unpack:krb5-kdc unpack:krb5-admin-server unpack:krb5-user openssl gcc libc6-dev zsh fish mandoc libjline2-java microsocks
 QUICK_PACKAGES := openssl mandoc
+# Many tests wait for a timeout or an election, so two share each core.
+TESTS_AT_ONCE = $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 # These build tags keep suites out of `make test`. `make lint` checks them all the same.
 SUITE_TAGS := apps,soak,released
 # A static binary without debug data starts soonest. scripts/dist builds the same for each platform.
@@ -34,7 +36,7 @@ quick:
 
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
-	go test -race -timeout 30m ./...
+	go test -race -parallel $(TESTS_AT_ONCE) -timeout 30m ./...
 
 # SERVERS names folders of ZooKeeper's jars, as in `make test-servers SERVERS='/opt/zk-3.4.14 /opt/zk-3.9.4'`.
 # ONLY picks tests by name.
@@ -44,7 +46,7 @@ test-servers:
 	@failed=; for home in $(SERVERS); do \
 		echo "== $$home"; \
 		absolute=$$(cd "$$home" && pwd) && \
-			ZOOKEEPER_HOME=$$absolute go test -count=1 -timeout 30m -run '$(ONLY)' ./... || failed="$$failed $$home"; \
+			ZOOKEEPER_HOME=$$absolute go test -count=1 -parallel $(TESTS_AT_ONCE) -timeout 30m -run '$(ONLY)' ./... || failed="$$failed $$home"; \
 	done; \
 	test -z "$$failed" || { echo "Failed on:$$failed" >&2; exit 1; }
 
