@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +18,12 @@ import (
 )
 
 // The test builds zksh with the examples as its only extra files.
+// raceFlag builds as this test was built, so that the packages need not be compiled again.
+func raceFlag() string {
+	info, _ := debug.ReadBuildInfo()
+	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+}
+
 func TestTheExampleCommandsWork(t *testing.T) {
 	t.Parallel()
 	examples := regexp.MustCompile("(?ms)^```go\n(package commands.*?)^```").FindAllStringSubmatch(read(t, "../CONTRIBUTING.md"), -1)
@@ -32,7 +40,7 @@ func TestTheExampleCommandsWork(t *testing.T) {
 	overlay := write("overlay.json", fmt.Sprintf(`{"Replace": {"../commands/size.go": %q, "../commands/upper.go": %q}}`,
 		write("size.go", examples[0][1]), write("upper.go", examples[1][1])))
 	binary := filepath.Join(dir, "zksh")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-overlay", overlay, "-o", binary, "..").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", raceFlag(), "-buildvcs=false", "-overlay", overlay, "-o", binary, "..").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	requireSize := func(t *testing.T, sh *shelltest.Shell, options ...string) {
