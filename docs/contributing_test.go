@@ -17,13 +17,13 @@ import (
 	"zksh/internal/testkit/zktest"
 )
 
-// The test builds zksh with the examples as its only extra files.
 // raceFlag builds as this test was built, so that the packages need not be compiled again.
 func raceFlag() string {
 	info, _ := debug.ReadBuildInfo()
 	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }
 
+// The test builds zksh with the examples as its only extra files.
 func TestTheExampleCommandsWork(t *testing.T) {
 	t.Parallel()
 	examples := regexp.MustCompile("(?ms)^```go\n(package commands.*?)^```").FindAllStringSubmatch(read(t, "../CONTRIBUTING.md"), -1)
