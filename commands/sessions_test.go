@@ -41,24 +41,11 @@ func TestSessionListsItsEphemerals(t *testing.T) {
 
 // answering starts a listener that gives these answers to four-letter words, and refuses the others.
 func answering(t *testing.T, answers map[string]string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			word := make([]byte, 4)
-			_, _ = io.ReadFull(conn, word)
-			_, _ = io.WriteString(conn, cmp.Or(answers[string(word)], string(word)+" is not executed because it is not in the whitelist.\n"))
-			conn.Close()
-		}
-	}()
-	return listener.Addr().String()
+	return zktest.Serve(t, func(conn net.Conn) {
+		word := make([]byte, 4)
+		_, _ = io.ReadFull(conn, word)
+		_, _ = io.WriteString(conn, cmp.Or(answers[string(word)], string(word)+" is not executed because it is not in the whitelist.\n"))
+	})
 }
 
 func TestSessionsWarnsOfAPartialListBesideAnIdleServer(t *testing.T) {

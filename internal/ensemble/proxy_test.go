@@ -10,29 +10,18 @@ import (
 	"time"
 
 	"zksh/internal/session"
+	"zksh/internal/testkit/zktest"
 )
 
 // proxyThatKnows is a SOCKS5 proxy that leads the given names to loopback, and hangs up on anything else, as ssh does.
 func proxyThatKnows(t *testing.T, known ...string) *session.Proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go relay(conn, known)
-		}
-	}()
-	proxy, err := session.ParseProxy("socks5://" + listener.Addr().String())
+	address := zktest.Serve(t, func(conn net.Conn) { relay(conn, known) })
+	proxy, err := session.ParseProxy("socks5://" + address)
 	must(t, err)
 	return proxy
 }
 
 func relay(conn net.Conn, known []string) {
-	defer conn.Close()
 	next := func(length int) []byte {
 		bytes := make([]byte, length)
 		io.ReadFull(conn, bytes)
@@ -52,7 +41,10 @@ func relay(conn net.Conn, known []string) {
 		}
 		defer server.Close()
 		conn.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
-		go io.Copy(server, conn)
+		go func() {
+			io.Copy(server, conn)
+			server.Close() // or the end of the test would wait for it to speak
+		}()
 		io.Copy(conn, server)
 	}
 }

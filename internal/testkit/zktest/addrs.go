@@ -37,7 +37,7 @@ func NotZooKeeperAddr(t testing.TB) string {
 // A client meets that in its dial, its first write or its first read, whichever is slower than the reset.
 func HangingUpAddr(t testing.TB) string {
 	t.Helper()
-	return serve(t, func(conn net.Conn) {
+	return Serve(t, func(conn net.Conn) {
 		_ = conn.(*net.TCPConn).SetLinger(0) // fails only if the client has gone
 	})
 }
@@ -45,16 +45,16 @@ func HangingUpAddr(t testing.TB) string {
 // fixedReplyAddr sends each caller the greeting and then only listens: closing first could send a reset that discards the greeting.
 func fixedReplyAddr(t testing.TB, greeting string) string {
 	t.Helper()
-	return serve(t, func(conn net.Conn) {
+	return Serve(t, func(conn net.Conn) {
 		if _, err := io.WriteString(conn, greeting); err == nil {
 			_, _ = io.Copy(io.Discard, conn)
 		}
 	})
 }
 
-// serve handles each connection to a new loopback address. When the test
+// Serve handles each connection to a new loopback address. When the test
 // ends it closes them all and waits for the handlers.
-func serve(t testing.TB, handle func(net.Conn)) string {
+func Serve(t testing.TB, handle func(net.Conn)) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

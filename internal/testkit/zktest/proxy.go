@@ -50,7 +50,7 @@ func (p *Proxy) start(t testing.TB) *Proxy {
 	p.t = t
 	p.changed = sync.NewCond(&p.mu)
 	p.links = map[*link]bool{}
-	p.addr = serve(t, p.relay)
+	p.addr = Serve(t, p.relay)
 	t.Cleanup(func() {
 		p.update(func() { p.closed = true })
 		p.Cut()

@@ -38,7 +38,7 @@ func awaitAnswer(t *testing.T, conn *zk.Conn) {
 }
 
 func echoProxy(t *testing.T) *Proxy {
-	return NewRawProxy(t, serve(t, func(conn net.Conn) { _, _ = io.Copy(conn, conn) }))
+	return NewRawProxy(t, Serve(t, func(conn net.Conn) { _, _ = io.Copy(conn, conn) }))
 }
 
 func open(t *testing.T, addr string) net.Conn {
@@ -114,7 +114,7 @@ func TestMuteHoldsOldAndNewConnectionsUntilHeal(t *testing.T) {
 }
 
 func TestMuteHidesAHangUp(t *testing.T) {
-	for _, target := range []string{serve(t, func(net.Conn) {}), DeadAddr(t)} {
+	for _, target := range []string{Serve(t, func(net.Conn) {}), DeadAddr(t)} {
 		proxy := NewRawProxy(t, target)
 		proxy.Mute()
 		conn := open(t, proxy.Addr())
